@@ -140,7 +140,7 @@ rules:
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [clusters]
     verbs: [patch]
-  # To mark a control plane's Machine that never joined for deletion, in a plan that mends its roll.
+  # To mark a control plane's Machine that never joined for deletion, in a plan that repairs its roll.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [patch]
@@ -187,7 +187,7 @@ rules:
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: [kthreesconfigs, kthreesconfigtemplates, kubeadmconfigs, kubeadmconfigtemplates]
     verbs: [get]
-  # To mark a control plane's Machine that never joined for deletion, in a plan that mends its roll.
+  # To mark a control plane's Machine that never joined for deletion, in a plan that repairs its roll.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [patch]

@@ -22,7 +22,7 @@ func ownerOf(c echo.Context) (id, path string) {
 func (p *Pages) Account(c echo.Context) error { return p.account(c, "") }
 
 func (p *Pages) account(c echo.Context, newToken string) error {
-	ctx, v := c.Request().Context(), p.visit(c)
+	ctx, v := c.Request().Context(), p.view(c)
 	id, path := ownerOf(c)
 	user, err1 := p.Read(ctx).User(ctx, id)
 	sessions, err2 := p.Read(ctx).Tokens(ctx, id, account.SessionToken, v.Now)
@@ -38,7 +38,7 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	}), nil)
 }
 
-// changed answers a form on an account's page.
+// changed redirects to the account's page, which confirms what was changed.
 func changed(c echo.Context, what string, problem error) error {
 	_, path := ownerOf(c)
 	return redirect(c, path+"?changed="+what, problem)

@@ -24,7 +24,7 @@ func (p *Pages) Audit(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, p.read(c).Audit, func(events fleet.List[fleet.Event]) views.Page { return v.Audit(events, actions) })
 }
 
@@ -64,7 +64,7 @@ var exports = map[string]struct {
 	"jsonl": {JSONLines, "", func(w io.Writer, e fleet.Event) error { return json.NewEncoder(w).Encode(Event(e)) }},
 }
 
-// batchTimeout takes the place of the server's limit on a whole answer, which a long trail would pass.
+// batchTimeout replaces the server's timeout for a whole response, which a long export would exceed.
 const batchTimeout = time.Minute
 
 // ExportAudit sends all that a query matches, oldest first. It returns an error only if it has sent nothing.
@@ -90,7 +90,7 @@ func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q flee
 	})
 	if err != nil && begun {
 		s.Log.WarnContext(ctx, "an export of the audit trail broke off", "error", err)
-		panic(http.ErrAbortHandler) // or half a trail would pass for a whole one
+		panic(http.ErrAbortHandler) // Otherwise a truncated export would look complete.
 	}
 	return err
 }
@@ -103,11 +103,11 @@ func writeRow(w io.Writer, e fleet.Event) error {
 
 var (
 	notText = regexp.MustCompile(`^[^\pL(]`)
-	// Where a spreadsheet parts cells at semicolons or tabs, a formula can begin inside one of ours.
+	// A spreadsheet that splits cells at semicolons or tabs could find a formula inside a field.
 	innerFormula = regexp.MustCompile(`([;\t\r\n][\s"]*)([-+=@])`)
 )
 
 // asText puts an apostrophe before what a spreadsheet would take for a formula, a number or a date.
 func asText(cell string) string {
-	return notText.ReplaceAllString(innerFormula.ReplaceAllString(strings.Map(defuse, cell), "$1'$2"), "'$0")
+	return notText.ReplaceAllString(innerFormula.ReplaceAllString(strings.Map(sanitizeRune, cell), "$1'$2"), "'$0")
 }

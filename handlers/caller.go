@@ -6,7 +6,7 @@ import (
 	"slipway/internal/account"
 )
 
-// Caller is who makes a request. The zero Caller is anonymous.
+// Caller identifies who makes a request. The zero Caller is anonymous.
 type Caller struct {
 	User    account.User
 	Token   account.Token // the session or API token in use
@@ -29,7 +29,7 @@ func CallerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// WithLive marks a request as the hub's, made to bring an open page up to date.
+// WithLive marks a request as made by the hub, to update an open page.
 func WithLive(ctx context.Context) context.Context {
 	return context.WithValue(ctx, liveKey{}, true)
 }

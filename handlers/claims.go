@@ -35,7 +35,7 @@ func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
 	return err
 }
 
-// ReleaseVPC undoes a cluster's claim on this VPC. So a page that is out of date releases no other.
+// ReleaseVPC releases a cluster's claim only if it is on this VPC, so that a stale page cannot release a different one.
 func (p *Pages) ReleaseVPC(c echo.Context) error {
 	ctx := c.Request().Context()
 	cluster, err := p.Read(ctx).Cluster(ctx, c.FormValue("cluster"))
@@ -45,7 +45,7 @@ func (p *Pages) ReleaseVPC(c echo.Context) error {
 	return redirect(c, nextPage(c), err)
 }
 
-// RepairVPC writes again the tags that have drifted.
+// RepairVPC restores the tags that have drifted.
 func (p *Pages) RepairVPC(c echo.Context) error {
 	ctx := c.Request().Context()
 	_, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id"))

@@ -14,7 +14,7 @@ import (
 
 // ClusterList lists the fleet.
 func (p *Pages) ClusterList(c echo.Context) error {
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, p.ListClusters, func(list fleet.List[fleet.Cluster]) views.Page {
 		for i, cluster := range list.Items {
 			list.Items[i] = p.Rules.ManagedBy.Resolve(cluster)
@@ -29,7 +29,7 @@ func (p *Pages) Cluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.Cluster(page), nil)
 }
 
@@ -62,7 +62,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	return page, err
 }
 
-// RefreshCluster has a cluster checked now.
+// RefreshCluster checks a cluster now.
 func (p *Pages) RefreshCluster(c echo.Context) error {
 	cluster, err := p.Clusters.Refresh(c.Request().Context(), c.Param("id"))
 	return redirect(c, views.ClusterPath(cluster.ID), err)
@@ -76,7 +76,7 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 		return err
 	}
 	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
-		stale := checkSeen(c, "the settings", views.SettingsValues(present.Settings))
+		stale := checkStale(c, "the settings", views.SettingsValues(present.Settings))
 		present.Settings = settings
 		return stale
 	})
@@ -98,7 +98,7 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 	return s, err
 }
 
-// RemoveCluster forgets a cluster. If its VPC is still held, it goes on to the page that says so.
+// RemoveCluster removes a cluster. If its VPC could not be released yet, it redirects to the VPC's page, which says so.
 func (p *Pages) RemoveCluster(c echo.Context) error {
 	ctx := c.Request().Context()
 	held, err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id"))
@@ -108,7 +108,7 @@ func (p *Pages) RemoveCluster(c echo.Context) error {
 	return redirect(c, "/clusters", err)
 }
 
-// AdoptCopy has a cluster follow another of the Cluster objects that lead to it.
+// AdoptCopy makes a cluster follow another of the Cluster objects that point to it.
 func (p *Pages) AdoptCopy(c echo.Context) error {
 	ctx, id := c.Request().Context(), c.Param("id")
 	_, err := p.Clusters.Adopt(ctx, CallerOf(ctx).User, id, c.FormValue("uid"))

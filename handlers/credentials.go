@@ -21,7 +21,7 @@ func (p *Pages) CredentialsForm(c echo.Context) error {
 	return p.credentialsForm(c, views.Draft{Proxy: typedProxy(c)})
 }
 
-// credentialsAgain leads back to the form, with its draft.
+// credentialsAgain shows the form again, with its draft.
 func (p *Pages) credentialsAgain(c echo.Context, draft views.Draft, problem error) error {
 	draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	return p.showAgain(c, problem, func(c echo.Context) error { return p.credentialsForm(c, draft) })
@@ -35,14 +35,14 @@ func (p *Pages) credentialsForm(c echo.Context, draft views.Draft) error {
 	if !cluster.Imported() {
 		return seeOther(c, views.ClusterPath(cluster.ID))
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	if len(v.Typed) == 0 {
 		v.Typed = url.Values{"account": {cluster.Access.Scope.Account}, "region": {cluster.Access.Scope.Region}}
 	}
 	return render(c, v, v.Credentials(cluster, draft), nil)
 }
 
-// ReplaceCredentials gives a cluster another means of access.
+// ReplaceCredentials replaces a cluster's credentials.
 func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	ctx := c.Request().Context()
 	user := CallerOf(ctx).User
@@ -77,7 +77,7 @@ type credentials struct {
 	kubeconfig fleet.Kubeconfig
 	access     fleet.Access
 	draft      views.Draft
-	undecided  bool // the person has yet to say which context is meant
+	undecided  bool // the user has yet to choose a context
 }
 
 // submittedCredentials reads the credential fields. It keeps a kubeconfig as a draft, even if another field is wrong.
@@ -120,7 +120,7 @@ func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool)
 	return d, nil
 }
 
-// submittedKubeconfig returns the file or the text that came with the form, or else its draft, unless a name has taken that one's place.
+// submittedKubeconfig returns the uploaded or pasted kubeconfig. Without one it returns the draft, unless the form names another source of credentials.
 func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fresh bool, err error) {
 	pasted := c.FormValue("kubeconfig")
 	file, _, err := c.Request().FormFile("file")
@@ -145,14 +145,14 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 	return text, false, nil
 }
 
-// withheld stands in a form for a proxy's user and password.
-const withheld = "://…@"
+// redactedUserinfo replaces a proxy's user and password in a form.
+const redactedUserinfo = "://…@"
 
-// submittedProxy reads the proxy field, and returns what that field may show if the form comes back.
-// A password stays on the server as a draft. Text that is no proxy URL is not shown again, since a password may be anywhere in it.
+// submittedProxy parses the proxy field, and returns the text that the field may show if the form is shown again.
+// A password stays on the server as a draft. An invalid URL is not shown again, since a password could be anywhere in it.
 func (p *Pages) submittedProxy(c echo.Context) (proxy fleet.ProxyURL, shown string, err error) {
 	user, typed := CallerOf(c.Request().Context()).User, strings.TrimSpace(c.FormValue("proxyUrl"))
-	if strings.Contains(typed, withheld) {
+	if strings.Contains(typed, redactedUserinfo) {
 		proxy, held := p.proxies.find(user, typed)
 		if !held {
 			return "", "", fault.Errorf(fault.Invalid, "Slipway does not hold the password of that proxy: type the whole proxy URL again")
@@ -162,10 +162,10 @@ func (p *Pages) submittedProxy(c echo.Context) (proxy fleet.ProxyURL, shown stri
 	if proxy, err = fleet.ParseProxyURL(typed); proxy == proxy.Redacted() {
 		return proxy, proxy.String(), err
 	}
-	shown = strings.Replace(proxy.String(), "://", withheld, 1)
+	shown = strings.Replace(proxy.String(), "://", redactedUserinfo, 1)
 	p.proxies.keep(user, shown, proxy)
 	return proxy, shown, nil
 }
 
-// typedProxy returns the proxy field of the form that a page answers. One with a password was not held.
+// typedProxy returns the proxy field of the saved form that a page shows. A URL with a password is never saved.
 func typedProxy(c echo.Context) string { return c.Request().PostForm.Get("proxyUrl") }

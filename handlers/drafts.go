@@ -9,8 +9,8 @@ import (
 
 const draftLifetime = 15 * time.Minute
 
-// drafts holds each person's last credential of one type in memory between two steps of a
-// form. That way the form keeps what was given, and no credential goes back into a page.
+// drafts holds each user's latest credential of one type in memory, between two steps of a form.
+// The form thus keeps its input, and no credential is sent back in a page.
 type drafts[T any] struct {
 	mu     sync.Mutex
 	byUser map[string]*draft[T]

@@ -25,7 +25,7 @@ func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, p.read(c).HostedClusters, func(list fleet.List[fleet.HostedListing]) views.Page {
 		return v.EKSClusters(list, surveys, proxy, outcomes)
 	})
@@ -78,7 +78,7 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 	return picked, nil
 }
 
-// ImportEKS imports for the caller. It logs the failures that the caller is told nothing about.
+// ImportEKS imports EKS clusters as the caller. It logs internal errors, whose details the caller does not see.
 func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]clusters.ImportResult, error) {
 	outcomes, err := s.Clusters.ImportHosted(ctx, CallerOf(ctx).User, picked, tool)
 	for _, each := range outcomes {
@@ -89,8 +89,8 @@ func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fle
 	return outcomes, err
 }
 
-// Surcharges returns the clusters that pay for extended support on EKS, or soon will.
-func (s Services) Surcharges(ctx context.Context) (fleet.ExtendedSupportCost, error) {
+// ExtendedSupportCost returns the clusters that pay for extended support, or soon will.
+func (s Services) ExtendedSupportCost(ctx context.Context) (fleet.ExtendedSupportCost, error) {
 	now := s.Now()
 	due, err := s.Read(ctx).PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
 	return s.Lifecycle.ExtendedSupportCost(due, now), err

@@ -29,21 +29,21 @@ func Status(err error) int {
 	return cmp.Or(statuses[fault.CodeOf(err)], http.StatusInternalServerError)
 }
 
-// Error shows an error as a page of its own. If the page of a refused form cannot be shown either, it tells of the form.
+// Error renders an error page. If the request was for the page of a rejected form, it shows that form's error instead.
 func (p *Pages) Error(c echo.Context, err error) error {
 	requestID := jobs.RequestID(c.Request().Context())
-	if form := p.recall(c); form.problem != nil {
+	if form := p.restoreForm(c); form.problem != nil {
 		err, requestID = form.problem, form.requestID
 	} else if history, removed := p.historyOfRemoved(c, err); removed {
 		return seeOther(c, history)
 	}
-	v, status := p.visit(c), Status(err)
+	v, status := p.view(c), Status(err)
 	failure := views.Failure{Status: status, Message: fault.MessageOf(err), RequestID: requestID}
 	return write(c, v, status, v.Error(failure))
 }
 
-// historyOfRemoved returns where a cluster's history is, if the request is for the page of one that was removed.
-// Upgrades, notices and the audit trail outlive a cluster, and so do their links to it. It goes by what the caller may see.
+// historyOfRemoved returns the URL of a cluster's audit trail, if the request is for a removed cluster that the caller may see.
+// Links in upgrades, notices and the audit trail outlive the cluster.
 func (p *Pages) historyOfRemoved(c echo.Context, failure error) (path string, ok bool) {
 	ctx := c.Request().Context()
 	if fault.CodeOf(failure) != fault.NotFound || c.Request().Method != http.MethodGet || c.Path() != views.ClusterPath(":id") || IsLive(ctx) {

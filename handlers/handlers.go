@@ -29,7 +29,7 @@ import (
 	"slipway/views"
 )
 
-// Services is what pages and the JSON API are served from.
+// Services holds the services behind the pages and the JSON API.
 type Services struct {
 	jobs.Env
 	Accounts *accounts.Service
@@ -45,7 +45,7 @@ func (s Services) Loads() map[string]jobs.Load {
 	return map[string]jobs.Load{"check": s.Clusters.Load(), "vpc": s.VPCs.Load(), "upgrade": s.Upgrades.Load(), "rollout": s.Rollouts.Load()}
 }
 
-// Read returns the queries, without the means to write. They find only what the caller may see.
+// Read returns a read-only database handle, limited to what the caller may see.
 func (s Services) Read(ctx context.Context) db.Reader {
 	return s.DB.Within(CallerOf(ctx).User.Clusters(account.Viewer))
 }
@@ -57,7 +57,7 @@ type Pages struct {
 	// PageOf returns the address of the page that has the form with an action.
 	PageOf func(action *url.URL) url.URL
 
-	sent        sentForms
+	saved       savedForms
 	submissions submissions
 	drafts      drafts[fleet.Kubeconfig]
 	proxies     drafts[fleet.ProxyURL]
@@ -65,21 +65,21 @@ type Pages struct {
 
 func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Context()) }
 
-// visit gathers what every page shows, whatever its subject.
-func (p *Pages) visit(c echo.Context) views.Visit {
+// view returns the context that every page is rendered in.
+func (p *Pages) view(c echo.Context) views.View {
 	ctx := c.Request().Context()
-	if IsLive(ctx) { // which is no request, so nothing else logs it
+	if IsLive(ctx) { // a live update is not an HTTP request, so nothing else logs it
 		p.Log.DebugContext(ctx, "render", "route", c.Path())
 	}
 	caller := CallerOf(ctx)
-	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle, Drivers: p.DB.Drivers}
-	if v.Action = shown(c).action; !IsLive(ctx) { // a nonce would make each rendering differ
+	v := views.View{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle, Drivers: p.DB.Drivers}
+	if v.Action = shownForm(c).action; !IsLive(ctx) { // a nonce would make each rendering differ
 		v.Nonce = fleet.NewID()
 	}
 	v.FilteredCluster = p.filteredCluster(c)
 	v.HasRole = func(role account.Role, collection, id string) bool {
-		reach := caller.User.Clusters(role)
-		return reach.MatchesAll() || len(reach) > 0 && p.DB.Within(reach).CheckExists(ctx, db.Subjects[collection], id) == nil
+		scope := caller.User.Clusters(role)
+		return scope.MatchesAll() || len(scope) > 0 && p.DB.Within(scope).CheckExists(ctx, db.Subjects[collection], id) == nil
 	}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)
@@ -87,15 +87,15 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 	return v
 }
 
-// render sends a page. A problem, or that of the form that the page answers, is shown above its content and sets the status.
-func render(c echo.Context, v views.Visit, page views.Page, problem error) error {
+// render sends a page. The problem, or else the submitted form's error, is shown above the content and sets the status.
+func render(c echo.Context, v views.View, page views.Page, problem error) error {
 	if IsForm(c.Request()) {
 		return cmp.Or(problem, errors.New("the handler of a form must redirect"))
 	}
 	if fault.CodeOf(problem) == fault.Internal {
 		return problem
 	}
-	if problem = cmp.Or(problem, shown(c).problem); problem == nil {
+	if problem = cmp.Or(problem, shownForm(c).problem); problem == nil {
 		return write(c, v, http.StatusOK, page)
 	}
 	page.Problem = fault.MessageOf(problem)
@@ -103,7 +103,7 @@ func render(c echo.Context, v views.Visit, page views.Page, problem error) error
 }
 
 // write sends a whole page to a browser, and only its content to the hub.
-func write(c echo.Context, v views.Visit, status int, page views.Page) error {
+func write(c echo.Context, v views.View, status int, page views.Page) error {
 	html := page.Content
 	if !IsLive(c.Request().Context()) {
 		html = v.Layout(page)
@@ -111,14 +111,14 @@ func write(c echo.Context, v views.Visit, status int, page views.Page) error {
 	return send(c, status, html)
 }
 
-// send is the one way out for HTML.
+// send writes every HTML response.
 func send(c echo.Context, status int, html templ.Component) error {
-	var text bytes.Buffer // so that a failure is an error, and not half a page
+	var text bytes.Buffer // buffered, so that a failure never sends half a page
 	if err := html.Render(c.Request().Context(), &text); err != nil {
 		return err
 	}
-	// A browser drops a socket that sends one byte that is not UTF-8, and a URL or a form can bring one in. Map replaces those too.
-	return c.HTMLBlob(status, bytes.Map(defuse, text.Bytes()))
+	// Map also replaces invalid UTF-8, which a URL or a form can bring in, and which would make a browser close the websocket.
+	return c.HTMLBlob(status, bytes.Map(sanitizeRune, text.Bytes()))
 }
 
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
@@ -133,8 +133,8 @@ func redirect(c echo.Context, path string, err error) error {
 
 func checked(c echo.Context, box string) bool { return c.FormValue(box) != "" }
 
-// defuse replaces a character that a terminal would obey, or that would reverse the text after it. Escaping for HTML or CSV leaves both.
-func defuse(r rune) rune {
+// sanitizeRune replaces control characters and bidirectional overrides, which HTML and CSV escaping both leave in.
+func sanitizeRune(r rune) rune {
 	switch {
 	case ' ' <= r && r <= '~', r == '\n', r == '\t', r == '\r':
 		return r

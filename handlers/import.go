@@ -16,7 +16,7 @@ func (p *Pages) ImportForm(c echo.Context) error {
 	return p.importForm(c, views.ImportForm{Draft: views.Draft{Proxy: typedProxy(c)}})
 }
 
-// importAgain leads back to the form, with its draft.
+// importAgain shows the form again, with its draft.
 func (p *Pages) importAgain(c echo.Context, form views.ImportForm, problem error) error {
 	form.Draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	return p.showAgain(c, problem, func(c echo.Context) error { return p.importForm(c, form) })
@@ -27,11 +27,11 @@ func (p *Pages) importForm(c echo.Context, form views.ImportForm) (err error) {
 		return err
 	}
 	form.DefaultUtilities = p.Clusters.DefaultUtilities()
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.Import(form), nil)
 }
 
-// Import brings a cluster in, first asking which context is meant if there are several.
+// Import imports a cluster. If the kubeconfig has several contexts, it first asks for one.
 func (p *Pages) Import(c echo.Context) error {
 	ctx := c.Request().Context()
 	user := CallerOf(ctx).User
@@ -48,7 +48,7 @@ func (p *Pages) Import(c echo.Context) error {
 	return seeOther(c, views.ClusterPath(cluster.ID))
 }
 
-// TestImport shows the import form again, with what answered to it.
+// TestImport tests the connection, and shows the import form again with the result.
 func (p *Pages) TestImport(c echo.Context) error {
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}

@@ -23,7 +23,7 @@ func (p *Pages) RelabelCluster(c echo.Context) error {
 		return err
 	}
 	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
-		stale := checkSeen(c, "the labels", views.LabelsValues(present.Labels))
+		stale := checkStale(c, "the labels", views.LabelsValues(present.Labels))
 		present.Labels = labels
 		return stale
 	})

@@ -10,7 +10,7 @@ import (
 
 // Notifications lists the receivers, and what was sent to them.
 func (p *Pages) Notifications(c echo.Context) error {
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, p.read(c).Deliveries, func(deliveries fleet.List[notice.Delivery]) views.Page {
 		return v.Notifications(p.Notifier.Receivers(), deliveries)
 	})

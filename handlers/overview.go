@@ -20,9 +20,9 @@ func (p *Pages) Overview(c echo.Context) error {
 	versions, err3 := p.Read(ctx).VersionGroups(ctx)
 	recent, err4 := p.Read(ctx).LatestUpgradeEvents(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
-	surcharges, err6 := p.Surcharges(ctx)
+	cost, err6 := p.ExtendedSupportCost(ctx)
 	rollouts, err7 := p.Read(ctx).ActiveRollouts(ctx)
-	v, err8 := p.visitWithStop(c)
+	v, err8 := p.viewWithFleetPause(c)
 	unfinished, more, err9 := p.unfinished(ctx)
 	missing, err10 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
 	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7, err8, err9, err10); err != nil {
@@ -30,11 +30,11 @@ func (p *Pages) Overview(c echo.Context) error {
 	}
 	return render(c, v, v.Overview(views.Overview{
 		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions,
-		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
+		Recent: recent, Warnings: warnings, ExtendedSupportCost: cost, Unfinished: unfinished, MoreUnfinished: more,
 	}), nil)
 }
 
-// unfinished returns the first clusters that have a warning of an unfinished roll that is not snoozed. It reports whether there are more.
+// unfinished returns the first few clusters with an active warning of an unfinished roll, and whether there are more.
 func (p *Pages) unfinished(ctx context.Context) (first []views.Unfinished, more bool, err error) {
 	const most = 8
 	warnings, err := p.Read(ctx).Warnings(ctx, fleet.Query{Kind: string(fleet.CheckRoll), State: fleet.WarningsActive, Sort: "since"}, p.Now())

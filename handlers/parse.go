@@ -15,7 +15,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// The rules here hold for a form and for JSON alike.
+// Forms and the JSON API share these parsers.
 
 // ParseAccess reads where a cluster's credentials come from.
 func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.Access, err error) {
@@ -27,7 +27,7 @@ func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.
 	return typed, err
 }
 
-// ParseEKSAccess reads one of the clusters of an import of many.
+// ParseEKSAccess parses one cluster of a bulk import.
 func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (fleet.Access, error) {
 	name, err1 := ekstypes.CleanName(eksName)
 	scope, err2 := fleet.ParseScope(account, region)
@@ -62,7 +62,7 @@ func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool
 	return nil, nil
 }
 
-// soakDays matches the days before what Go reads as a duration.
+// soakDays matches a number of days, followed by an optional Go duration.
 var soakDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
 
 // ParseSoak reads a wave's soak time, as in 30m, 2d or 1d12h. Empty text means none.
@@ -78,7 +78,7 @@ func ParseSoak(typed string) (time.Duration, error) {
 	return soak, nil
 }
 
-// parseCount takes empty text for zero.
+// parseCount parses a whole number. Empty text is zero.
 func parseCount(noun, typed string) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(typed), "0"))
 	if err != nil {

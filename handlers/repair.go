@@ -11,7 +11,7 @@ import (
 	"slipway/views"
 )
 
-// RepairOf returns the way out of an upgrade that is stuck or half done. It has no groups if there is none.
+// RepairOf returns the repair for a stuck or half-done upgrade. It has no groups if there is none.
 func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair, error) {
 	if !u.Written() || u.State == fleet.Succeeded {
 		return views.Repair{}, nil
@@ -29,7 +29,7 @@ func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair,
 	return s.offer(ctx, c, repair)
 }
 
-// repairOfCluster prefers the way out of the last upgrade that wrote, since that knows the images. The upgrades are newest first.
+// repairOfCluster prefers the repair of the last upgrade that wrote, since that one knows the images. The upgrades are newest first.
 func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades []fleet.Upgrade) (views.Repair, error) {
 	repair, ok := c.Repair(s.Now())
 	for _, u := range upgrades {
@@ -47,7 +47,7 @@ func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades
 	return s.offer(ctx, c, repair)
 }
 
-// offer adds what stands between a person and the request.
+// offer adds whatever prevents the request: a refusal, or a pending rollout.
 func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
 	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules.ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
 	m, err := s.Read(ctx).Reservation(ctx, c.ID)
@@ -66,6 +66,6 @@ func (p *Pages) RequestForm(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.Request(page, c.FormValue("supersedes")), nil)
 }

@@ -18,7 +18,7 @@ import (
 
 // RolloutForm offers the form for a new rollout.
 func (p *Pages) RolloutForm(c echo.Context) error {
-	if redirected, err := p.nameForm(c); redirected {
+	if redirected, err := p.assignFormID(c); redirected {
 		return err
 	}
 	f := submittedForm(c)
@@ -43,15 +43,15 @@ func (p *Pages) copyRollout(c echo.Context, id string) error {
 		waves[i] = w.WaveSpec
 	}
 	return p.rolloutForm(c, views.RolloutForm{
-		Name: r.Name, Version: r.Version, Tolerance: strconv.Itoa(r.Tolerance), Waves: directoryOf(clusters).forms(waves), Done: "Copied from " + r.Title(),
+		Name: r.Name, Version: r.Version, Tolerance: strconv.Itoa(r.Tolerance), Waves: indexClusters(clusters).forms(waves), Done: "Copied from " + r.Title(),
 	})
 }
 
-// EditRolloutForm answers every button of that form but the last. With no button, it only shows what the waves match.
+// EditRolloutForm handles every button of the rollout form except Preview. Without a button, it only updates the waves' matches.
 func (p *Pages) EditRolloutForm(c echo.Context) error {
 	ctx := c.Request().Context()
 	p.keepDraft(c)
-	return p.withForm(c, func(f *views.RolloutForm, clusters directory) error {
+	return p.withForm(c, func(f *views.RolloutForm, clusters clusterIndex) error {
 		switch c.QueryParam("do") {
 		case "add":
 			f.Waves = append(f.Waves, views.WaveForm{})[:min(len(f.Waves)+1, fleet.MaxWaves)]
@@ -86,7 +86,7 @@ func (p *Pages) EditRolloutForm(c echo.Context) error {
 	})
 }
 
-// unlessPatternIsNewer keeps a form from replacing or deleting a pattern that was saved after the form was filled in, but only once.
+// unlessPatternIsNewer rejects replacing or deleting a pattern that was saved after the form was rendered. A second attempt succeeds.
 func unlessPatternIsNewer(ctx context.Context, f *views.RolloutForm, name string) context.Context {
 	return db.WithPrecondition(ctx, func(r db.Reader) error {
 		pattern, err := r.Pattern(ctx, strings.TrimSpace(name))
@@ -101,14 +101,14 @@ func unlessPatternIsNewer(ctx context.Context, f *views.RolloutForm, name string
 	})
 }
 
-// RequestRollout has a rollout previewed.
+// RequestRollout creates a rollout, which starts by planning its preview.
 func (p *Pages) RequestRollout(c echo.Context) error {
 	ctx, f := c.Request().Context(), submittedForm(c)
 	candidates, err := p.candidates(ctx)
 	if err != nil {
 		return err
 	}
-	waves, err1 := directoryOf(candidates).waves(f.Waves)
+	waves, err1 := indexClusters(candidates).waves(f.Waves)
 	tolerance, err2 := parseCount("tolerance", f.Tolerance)
 	var r fleet.Rollout
 	if err = cmp.Or(err1, err2); err == nil {
@@ -121,14 +121,14 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 	return seeOther(c, views.RolloutPath(r.ID))
 }
 
-// withForm leads back to the form as it was sent, after an edit.
-func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory) error) error {
+// withForm applies an edit to the submitted form, and shows the form again.
+func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, clusterIndex) error) error {
 	candidates, err := p.candidates(c.Request().Context())
 	if err != nil {
 		return err
 	}
 	f := submittedForm(c)
-	problem := edit(&f, directoryOf(candidates))
+	problem := edit(&f, indexClusters(candidates))
 	return p.showAgain(c, problem, func(c echo.Context) error { return p.rolloutForm(c, f) })
 }
 
@@ -140,7 +140,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 	if f.Fleet, err = p.candidates(ctx); err != nil {
 		return err
 	}
-	clusters := directoryOf(f.Fleet)
+	clusters := indexClusters(f.Fleet)
 	if f.Patterns, err = p.Read(ctx).Patterns(ctx); err != nil {
 		return err
 	}
@@ -154,11 +154,11 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 			f.Waves[i].Problem = fault.MessageOf(err)
 		}
 	}
-	picked, _ := fleet.Assign(waves, f.Fleet) // it names one mistake, and the page marks each where it is
+	picked, _ := fleet.Assign(waves, f.Fleet) // its error names only the first mistake, and the page marks them all
 	for i := range f.Waves {
 		f.Waves[i].Matches, f.Waves[i].Rest = picked[i], fleet.TakesTheRest(waves, i)
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.NewRollout(f), nil)
 }
 
@@ -172,7 +172,7 @@ func submittedForm(c echo.Context) views.RolloutForm {
 	f := views.RolloutForm{
 		Name: typed.Get("name"), Version: typed.Get("version"), Tolerance: typed.Get("tolerance"), Pattern: typed.Get("pattern"), SaveAs: typed.Get("saveAs"),
 	}
-	f.AsOf, _ = strconv.ParseInt(typed.Get("asOf"), 10, 64)                         // a program sends none
+	f.AsOf, _ = strconv.ParseInt(typed.Get("asOf"), 10, 64)                         // absent unless a browser sent the form
 	for i := 0; i <= fleet.MaxWaves && typed.Has(views.WaveField(i, "name")); i++ { // one too many, so that it is refused
 		field := func(name string) string { return typed.Get(views.WaveField(i, name)) }
 		f.Waves = append(f.Waves, views.WaveForm{

@@ -16,7 +16,7 @@ import (
 
 // RolloutList lists rollouts.
 func (p *Pages) RolloutList(c echo.Context) error {
-	v, err := p.visitWithStop(c)
+	v, err := p.viewWithFleetPause(c)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 	ctx, id := c.Request().Context(), c.Param("id")
 	r, err1 := p.Read(ctx).Rollout(ctx, id)
 	timeline, err2 := p.Read(ctx).RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
-	v, err3 := p.visitWithStop(c)
+	v, err3 := p.viewWithFleetPause(c)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 	}
 	if page.ShowsPreview { // the board reads no plan, which keeps it quick
 		page.Upgrades, err1 = p.UpgradesOf(ctx, id)
-		page.Outlook, err2 = p.OutlookOf(ctx, &r)
+		page.Forecast, err2 = p.ForecastOf(ctx, &r)
 		if err := cmp.Or(err1, err2); err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 	}
 }
 
-// pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's part in it.
+// pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's entry in it.
 func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
 	m, err := p.Read(ctx).Reservation(ctx, c.ID)
 	switch {
@@ -91,13 +91,13 @@ func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]
 	return byID, err
 }
 
-// OutlookOf returns when a rollout's clusters can start at the earliest.
-func (s Services) OutlookOf(ctx context.Context, r *fleet.Rollout) (fleet.Forecast, error) {
+// ForecastOf returns the earliest times at which a rollout's clusters can start.
+func (s Services) ForecastOf(ctx context.Context, r *fleet.Rollout) (fleet.Forecast, error) {
 	clusters, err := s.Read(ctx).Candidates(ctx)
 	return r.Forecast(s.Rules.Calendar, clusters, s.Now()), err
 }
 
-// NamedPattern returns a pattern that a request names. One that is missing is a fault of the request, and not of its address.
+// NamedPattern returns the pattern that a request names. A missing one is invalid input, not a 404.
 func (s Services) NamedPattern(ctx context.Context, name string) (fleet.Pattern, error) {
 	p, err := s.Read(ctx).Pattern(ctx, name)
 	if fault.CodeOf(err) == fault.NotFound {

@@ -13,7 +13,7 @@ import (
 	"slipway/views"
 )
 
-// How many of each kind a search shows, and among how many clusters it looks for the best names.
+// The number of results of each kind that a search shows, and the number of clusters that it ranks by name.
 const (
 	mostResults     = 10
 	mostSuggestions = 5
@@ -26,7 +26,7 @@ func (p *Pages) Search(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.Search(found), nil)
 }
 
@@ -36,7 +36,7 @@ func (p *Pages) Suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return send(c, http.StatusOK, p.visit(c).Suggestions(found))
+	return send(c, http.StatusOK, p.view(c).Suggestions(found))
 }
 
 // search finds only the VPCs that are known already: it does not start the inventory.

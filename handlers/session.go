@@ -17,7 +17,7 @@ import (
 // SessionCookie names the cookie that holds a session's secret.
 const SessionCookie = "slipway_session"
 
-// The device cookie keeps a browser that has signed in before clear of other people's wrong passwords.
+// The device cookie exempts a browser that has signed in before from lockouts caused by other people's wrong passwords.
 const (
 	deviceCookie   = "slipway_device"
 	deviceLifetime = 365 * 24 * time.Hour
@@ -31,9 +31,9 @@ func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
 	if err != nil {
 		return err
 	}
-	v, form := p.visit(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.SignInMethods().NoPasswords}
+	v, form := p.view(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.SignInMethods().NoPasswords}
 	if page, err := url.Parse(next); err == nil {
-		form.FormKept = p.sent.find(ownersOf(c.Request()), page.Query().Get(SentParam), page.Path, p.Now()).id != ""
+		form.FormKept = p.saved.find(ownersOf(c.Request()), page.Query().Get(SentParam), page.Path, p.Now()).id != ""
 	}
 	if sso := p.Accounts.SignInMethods().SSO; sso != nil {
 		form.Provider, form.ProviderURL = sso.Name, SSOPath+"?"+url.Values{"next": {form.Next}}.Encode()
@@ -78,7 +78,7 @@ func (p *Pages) SignOut(c echo.Context) error {
 	ctx := c.Request().Context()
 	caller := CallerOf(ctx)
 	p.dropDrafts(caller.User)
-	p.sent.drop(ownersOf(c.Request()), "")
+	p.saved.drop(ownersOf(c.Request()), "")
 	if caller.Session != "" {
 		if err := p.Accounts.SignOut(ctx, caller.User, caller.Token); err != nil {
 			return err
@@ -95,13 +95,13 @@ func (p *Pages) setupForm(c echo.Context, token string) error {
 	if err := p.Accounts.CheckSetup(c.Request().Context(), token); err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return render(c, v, v.Setup(token, accounts.MinPassword), nil)
 }
 
 // Setup creates the first admin, and signs them in.
 func (p *Pages) Setup(c echo.Context) error {
-	ctx, token := c.Request().Context(), strings.Clone(c.FormValue("token")) // or it would keep the whole body in memory
+	ctx, token := c.Request().Context(), strings.Clone(c.FormValue("token")) // a substring would keep the whole body in memory
 	if err := p.Accounts.CheckSetup(ctx, token); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (p *Pages) BeginSSO(c echo.Context) error {
 func (p *Pages) FinishSSO(c echo.Context) error {
 	var kept url.Values
 	if cookie, err := c.Cookie(attemptCookie); err == nil {
-		kept, _ = url.ParseQuery(cookie.Value) // what cannot be read matches no attempt
+		kept, _ = url.ParseQuery(cookie.Value) // an unparsable cookie matches no attempt
 	}
 	setCookie(c, attemptCookie, "", -1)
 	next := localOrHome(kept.Get("next"))

@@ -18,9 +18,9 @@ import (
 	"slipway/views"
 )
 
-// table shows the page of a list that the URL's search, filters, order and cursor ask for.
-// A filter that is refused stays in its form, under the reason.
-func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
+// table renders the page of a list that the URL's search, filters, order and cursor select.
+// An invalid filter stays in its form, under the error.
+func table[T any](c echo.Context, v views.View, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
 	var rows fleet.List[T]
 	q, err := queryOf(c)
 	if err == nil {
@@ -30,12 +30,12 @@ func table[T any](c echo.Context, v views.Visit, read func(context.Context, flee
 	case err == nil:
 		return render(c, v, show(rows), nil)
 	case fault.CodeOf(err) == fault.Invalid && v.Filtered():
-		return render(c, v, views.Unlisted(show(fleet.List[T]{})), cmp.Or(shown(c).problem, err))
+		return render(c, v, views.WithInvalidFilters(show(fleet.List[T]{})), cmp.Or(shownForm(c).problem, err))
 	}
 	return err
 }
 
-// queryOf reads the address of a list. It refuses a filter that this list does not take.
+// queryOf parses a list's URL. It rejects a filter that this list does not accept.
 func queryOf(c echo.Context) (fleet.Query, error) {
 	q := fleet.Query{
 		Search: c.QueryParam("q"), Selector: c.QueryParam("selector"), Minor: c.QueryParam("minor"),
@@ -55,7 +55,7 @@ func queryOf(c echo.Context) (fleet.Query, error) {
 	return q, cmp.Or(CheckParameters(c.QueryString(), views.ListParameters(c.Path())), err1, err2, err3, err4)
 }
 
-// filteredCluster names the cluster that the address narrows a list to. If that cannot be read, its ID stands in.
+// filteredCluster returns the cluster that the URL filters a list by. If it cannot be read, its ID is used as its name.
 func (p *Pages) filteredCluster(c echo.Context) fleet.ClusterRef {
 	id := strings.TrimSpace(c.QueryParam("cluster"))
 	if id == "" {
@@ -68,7 +68,7 @@ func (p *Pages) filteredCluster(c echo.Context) fleet.ClusterRef {
 	return ref
 }
 
-// CheckParameters refuses a query of which a list would ignore a part, since the answer would pass for a filtered one.
+// CheckParameters rejects unknown or repeated query parameters. Ignoring them would make an unfiltered list look filtered.
 func CheckParameters(query string, known []string) error {
 	values, err := url.ParseQuery(query)
 	if err != nil {
@@ -85,7 +85,7 @@ func CheckParameters(query string, known []string) error {
 	return nil
 }
 
-// ListClusters lists clusters. Who pays for extended support depends on the time, so that filter is worked out here.
+// ListClusters lists clusters. The extendedSupport filter depends on the time, so it is applied here and not in SQL.
 func (s Services) ListClusters(ctx context.Context, q fleet.Query) (none fleet.List[fleet.Cluster], err error) {
 	when, err := input.ParseChoice("value of extendedSupport", q.ExtendedSupport, []string{fleet.PayingNow, fleet.PayingSoon})
 	if err != nil {
@@ -94,7 +94,7 @@ func (s Services) ListClusters(ctx context.Context, q fleet.Query) (none fleet.L
 	if when == "" {
 		return s.Read(ctx).Clusters(ctx, q)
 	}
-	due, err := s.Surcharges(ctx)
+	due, err := s.ExtendedSupportCost(ctx)
 	if err != nil {
 		return none, err
 	}

@@ -75,7 +75,7 @@ func submittedOrder(c echo.Context) ([]string, error) {
 	return groups, nil
 }
 
-// byGroup returns the fields with a prefix that were filled in, by the name that follows it.
+// byGroup returns the non-empty fields whose names have a prefix, keyed by the rest of the name.
 func byGroup(c echo.Context, prefix string) map[string]string {
 	values := map[string]string{}
 	for field := range c.Request().PostForm {

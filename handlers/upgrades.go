@@ -16,7 +16,7 @@ import (
 
 // UpgradeList lists upgrades.
 func (p *Pages) UpgradeList(c echo.Context) error {
-	v, err := p.visitWithStop(c)
+	v, err := p.viewWithFleetPause(c)
 	if err != nil {
 		return err
 	}
@@ -35,23 +35,23 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	}
 	left, err1 := p.TimeLeft(ctx, &u)
 	labels, err2 := p.Read(ctx).Labels(ctx, u.ClusterID)
-	v, err3 := p.visitWithStop(c)
+	v, err3 := p.viewWithFleetPause(c)
 	repair, err4 := p.RepairOf(ctx, &u)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
-	traffic := p.Rules.ConstraintsFor(&u, labels)
-	traffic.FleetPause = v.Stop
-	u.SetConstraints(traffic) // as an approval would find it
+	constraints := p.Rules.ConstraintsFor(&u, labels)
+	constraints.FleetPause = v.FleetPause
+	u.SetConstraints(constraints) // so that the page shows the constraints that an approval would meet
 	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
 }
 
 // Causes explains every cause that a finding or a diagnosis can have.
-func (p *Pages) Causes(c echo.Context) error { return render(c, p.visit(c), views.Causes(), nil) }
+func (p *Pages) Causes(c echo.Context) error { return render(c, p.view(c), views.Causes(), nil) }
 
 // TimeLeft estimates how long an upgrade has to go, in whole seconds. Zero means that it is not known.
 func (s Services) TimeLeft(ctx context.Context, u *fleet.Upgrade) (time.Duration, error) {
-	if u.State != fleet.Running { // its cluster may be gone
+	if u.State != fleet.Running { // an upgrade that has ended may have no cluster
 		return 0, nil
 	}
 	c, err1 := s.Read(ctx).Cluster(ctx, u.ClusterID)
@@ -74,7 +74,7 @@ func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 	}
 }
 
-// unlessPausedAgain keeps Resume from ending a pause that its page has not shown.
+// unlessPausedAgain stops Resume from ending a newer pause than the one that its page showed.
 func unlessPausedAgain(c echo.Context, action fleet.Action, lastPause func(db.Reader, context.Context, string) (int64, error)) context.Context {
 	if action != fleet.Resume {
 		return c.Request().Context()
@@ -96,7 +96,7 @@ func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {
 // Markdown is the content type of a report.
 const Markdown = "text/markdown; charset=utf-8"
 
-// ReportOf writes up the upgrade with an ID.
+// ReportOf returns an upgrade's Markdown report.
 func (s Services) ReportOf(ctx context.Context, id string) ([]byte, error) {
 	u, err1 := s.Read(ctx).Upgrade(ctx, id)
 	decisions, err2 := s.Read(ctx).Decisions(ctx, id)

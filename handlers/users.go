@@ -16,7 +16,7 @@ import (
 
 // UserList lists the accounts, above the form that adds one.
 func (p *Pages) UserList(c echo.Context) error {
-	v := p.visit(c)
+	v := p.view(c)
 	read := func(ctx context.Context, q fleet.Query) (users fleet.List[account.User], err error) {
 		if users, err = p.Read(ctx).Users(ctx, q); err == nil {
 			v.Matches, err = p.countMatches(ctx, users.Items...)
@@ -55,7 +55,7 @@ func (p *Pages) SetRoles(c echo.Context) error {
 	})
 	user, err := p.Accounts.SetGrants(ctx, CallerOf(ctx).User, c.Param("id"), submittedGrants(c))
 	if err == nil && user.ID == CallerOf(ctx).User.ID {
-		return seeOther(c, views.AccountPath) // they may be an admin no longer
+		return seeOther(c, views.AccountPath) // they may no longer be an admin
 	}
 	return changed(c, "roles", err)
 }

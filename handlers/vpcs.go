@@ -17,11 +17,11 @@ func (p *Pages) VPCList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, p.read(c).VPCs, func(list fleet.List[vpc.VPC]) views.Page { return v.VPCs(list, surveys) })
 }
 
-// RefreshVPCs has all VPCs read now, and the EKS clusters with them.
+// RefreshVPCs reads all VPCs and EKS clusters from AWS now.
 func (p *Pages) RefreshVPCs(c echo.Context) error {
 	p.VPCs.Refresh()
 	return seeOther(c, nextPage(c))
@@ -30,7 +30,7 @@ func (p *Pages) RefreshVPCs(c echo.Context) error {
 // VPC shows one VPC.
 func (p *Pages) VPC(c echo.Context) error {
 	p.VPCs.EnableInventory()
-	ctx, v := c.Request().Context(), p.visit(c)
+	ctx, v := c.Request().Context(), p.view(c)
 	vpc, err := p.Read(ctx).VPC(ctx, c.Param("id"))
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (p *Pages) VPC(c echo.Context) error {
 	return render(c, v, v.VPC(page), nil)
 }
 
-// vpcsFor returns the VPCs to suggest for a cluster. For one on EKS that is the one that it lives in, free or not, if the inventory has it.
+// vpcsFor returns the VPCs to suggest for a cluster. For a hosted cluster, that is its own VPC, free or not, if the inventory has it.
 func (p *Pages) vpcsFor(c echo.Context, cluster fleet.Cluster) ([]vpc.VPC, error) {
 	if cluster.Hosted.VPCID == "" {
 		return p.freeVPCs(c)

@@ -14,7 +14,7 @@ import (
 
 // WarningList lists the fleet's warnings.
 func (p *Pages) WarningList(c echo.Context) error {
-	v := p.visit(c)
+	v := p.view(c)
 	return table(c, v, func(ctx context.Context, q fleet.Query) (fleet.List[fleet.Warning], error) {
 		return p.Read(ctx).Warnings(ctx, q, v.Now)
 	}, v.Warnings)
@@ -23,7 +23,7 @@ func (p *Pages) WarningList(c echo.Context) error {
 // Snooze keeps a warning off the front page.
 func (p *Pages) Snooze(c echo.Context) error {
 	ctx := unlessSnoozeChanged(c, p.Now())
-	length, _ := time.ParseDuration(c.FormValue("length")) // what cannot be read is zero, and is refused as that
+	length, _ := time.ParseDuration(c.FormValue("length")) // an unparsable length is zero, which Snooze rejects
 	_, err := p.Clusters.Snooze(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("reason"), length)
 	return redirect(c, nextPage(c), err)
 }

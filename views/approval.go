@@ -9,9 +9,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// ballot is what an approver is asked to decide, on an upgrade or a rollout.
-type ballot struct {
-	path      string // of its page
+// approvalForm is the data of the form that approves or rejects an upgrade or a rollout.
+type approvalForm struct {
+	path      string // the path of the upgrade's or rollout's page
 	hash      string
 	stage     fleet.Stage
 	requester account.User
@@ -19,12 +19,12 @@ type ballot struct {
 	given     []fleet.Approval
 	covers    string // a sentence on what an approval allows
 	button    string
-	refusal   error          // why the visitor's role does not do, though it reaches every cluster now
-	begun     *fleet.Upgrade // the upgrade, if to reject it would leave it half done
+	refusal   error          // why the user's role did not cover the clusters when the request was made; nil if it did
+	begun     *fleet.Upgrade // set if rejecting would leave the upgrade half done
 }
 
-// approvers names those whose approval counts at a time.
-func (b ballot) approvers(now time.Time) (names []string) {
+// approvers names the people whose approvals are still valid.
+func (b approvalForm) approvers(now time.Time) (names []string) {
 	for _, a := range b.policy.Counted(b.given, b.stage, b.hash, now) {
 		names = append(names, a.By)
 	}
@@ -32,10 +32,10 @@ func (b ballot) approvers(now time.Time) (names []string) {
 }
 
 // last reports whether one more approval is enough.
-func (b ballot) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.policy.Needs() }
+func (b approvalForm) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.policy.Needs() }
 
 // advice reports whether the user may approve, and explains why not or what the approval means.
-func (v Visit) advice(b ballot) (may bool, text string) {
+func (v View) advice(b approvalForm) (may bool, text string) {
 	counted := b.policy.Counted(b.given, b.stage, b.hash, v.Now)
 	may = b.refusal == nil && b.policy.MayApprove(v.User, b.requester, counted)
 	switch {
@@ -65,8 +65,8 @@ func lifetimeOf(p fleet.Policy, byDefault string) string {
 	return byDefault
 }
 
-func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
-	b := ballot{
+func (v View) upgradeApproval(u *fleet.Upgrade) approvalForm {
+	b := approvalForm{
 		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Scheduling.Policy, given: u.Approvals, refusal: u.CheckRoleAtRequest(v.User),
 		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Scheduling.Policy, "a day") + ".", button: "Approve and start",
 	}
@@ -81,8 +81,8 @@ func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 	return b
 }
 
-func (v Visit) rolloutBallot(r *fleet.Rollout) ballot {
-	b := ballot{
+func (v View) rolloutApproval(r *fleet.Rollout) approvalForm {
+	b := approvalForm{
 		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals, refusal: r.CheckRoleAtRequest(v.User),
 		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, display.Duration(fleet.RolloutApprovalLifetime)) +
 			". A cluster whose plan has changed by its turn waits for a new one.",

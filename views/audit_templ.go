@@ -18,8 +18,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Audit is the audit trail. Its filter offers the actions.
-func (v Visit) Audit(list fleet.List[fleet.Event], actions []string) Page {
+// Audit is the audit trail's page. The actions are the choices of its filter.
+func (v View) Audit(list fleet.List[fleet.Event], actions []string) Page {
 	return Page{Title: "Audit trail", Section: "/audit", Live: v.URL.RequestURI(), Content: v.audit(list, actions)}
 }
 
@@ -40,8 +40,8 @@ func kindOfAction(action string) string {
 	return kind
 }
 
-// actionPicker also offers the picked actions that the trail does not have, or the form would drop them.
-func (v Visit) actionPicker(actions []string) templ.Component {
+// actionPicker also offers selected actions that are not in the audit trail. Otherwise the form would drop them.
+func (v View) actionPicker(actions []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -190,8 +190,8 @@ func (v Visit) actionPicker(actions []string) templ.Component {
 	})
 }
 
-// period is a date field, unless the address has a time, which a date field would drop.
-func (v Visit) period(title, name string) templ.Component {
+// period is a date field. It becomes a text field if the URL has a time of day, which a date field would drop.
+func (v View) period(title, name string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -297,7 +297,7 @@ func (v Visit) period(title, name string) templ.Component {
 	})
 }
 
-func (v Visit) audit(list fleet.List[fleet.Event], actions []string) templ.Component {
+func (v View) audit(list fleet.List[fleet.Event], actions []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -393,7 +393,7 @@ func (v Visit) audit(list fleet.List[fleet.Event], actions []string) templ.Compo
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = banner(look{"idle", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(style{"idle", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

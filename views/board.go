@@ -16,50 +16,50 @@ const (
 	nothingToDo   = "nothing-to-do"
 )
 
-// group is the members that share a standing.
+// group is the rollout members that are in one state.
 type group struct {
-	standing fleet.MemberState
-	members  []*fleet.Member // those that need a person first
+	state   fleet.MemberState
+	members []*fleet.Member // those that need a person first
 }
 
 func groupsOf(members []*fleet.Member) (groups []group) {
 	urgent, rest := map[fleet.MemberState][]*fleet.Member{}, map[fleet.MemberState][]*fleet.Member{}
 	for _, m := range members {
-		if standing := m.State(); m.NeedsPerson() {
-			urgent[standing] = append(urgent[standing], m)
+		if state := m.State(); m.NeedsPerson() {
+			urgent[state] = append(urgent[state], m)
 		} else {
-			rest[standing] = append(rest[standing], m)
+			rest[state] = append(rest[state], m)
 		}
 	}
-	for _, standing := range fleet.MemberStates {
-		if all := slices.Concat(urgent[standing], rest[standing]); len(all) > 0 {
-			groups = append(groups, group{standing, all})
+	for _, state := range fleet.MemberStates {
+		if all := slices.Concat(urgent[state], rest[state]); len(all) > 0 {
+			groups = append(groups, group{state, all})
 		}
 	}
 	return groups
 }
 
-func (g group) title() string { return MemberFilter(g.standing).count(len(g.members)) }
+func (g group) title() string { return MemberFilter(g.state).count(len(g.members)) }
 
-// heldAs returns the state of a member's own upgrade, where its standing alone would say that all is moving. Otherwise it returns "".
-func heldAs(m *fleet.Member) string {
+// heldState returns the state of a member's upgrade if that upgrade is held, which the member's own state would hide. Otherwise it returns "".
+func heldState(m *fleet.Member) string {
 	switch u := m.Upgrade; {
 	case !m.Pending() || m.State() == fleet.MemberTroubled:
 		return ""
 	case u.AwaitedTool != "":
-		return askedState(u.AwaitedTool)
+		return awaitingToolState(u.AwaitedTool)
 	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
 		return string(u.State)
 	}
 	return ""
 }
 
-// tileLook is that of the member's standing, unless something holds it.
-func tileLook(m *fleet.Member) look { return lookOf(cmp.Or(heldAs(m), string(m.State()))) }
+// tileStyle follows the member's state, unless its upgrade is held.
+func tileStyle(m *fleet.Member) style { return styleOf(cmp.Or(heldState(m), string(m.State()))) }
 
-// explains reports whether a member's tile says why it stands there. The rest take one line, so that hundreds fit.
+// explains reports whether a member's tile shows the reason for its state. Other tiles take one line, so that hundreds fit.
 func (g group) explains(m *fleet.Member) bool {
-	switch g.standing {
+	switch g.state {
 	case fleet.MemberTroubled, fleet.MemberRunning:
 		return true
 	case fleet.MemberWaiting:
@@ -72,9 +72,9 @@ func (g group) explains(m *fleet.Member) bool {
 	return m.Changed() || len(g.members) <= 5
 }
 
-// quiet reports whether the group needs nobody's eye, so that a long one may scroll and a long reason be cut.
+// quiet reports whether the group needs no attention, so that its list may scroll and long reasons may be truncated.
 func (g group) quiet() bool {
-	return g.standing != fleet.MemberTroubled && g.standing != fleet.MemberRunning
+	return g.state != fleet.MemberTroubled && g.state != fleet.MemberRunning
 }
 
 // memberPath leads to the member's latest upgrade, or else to its cluster.
@@ -104,8 +104,8 @@ func waveState(r *fleet.Rollout, i int, now time.Time) string {
 	return string(fleet.Running)
 }
 
-// terms says how a wave runs.
-func terms(w fleet.WaveSpec) string {
+// waveSummary describes a wave's concurrency, soak time, approval and selector.
+func waveSummary(w fleet.WaveSpec) string {
 	parts := []string{fmt.Sprint(w.Concurrency, " at once"), "no soak"}
 	if w.Soak > 0 {
 		parts[1] = "soaks " + Soak(w.Soak)
@@ -119,8 +119,8 @@ func terms(w fleet.WaveSpec) string {
 	return strings.Join(parts, " · ")
 }
 
-// breadth gives a wave with many clusters more of the board, and most of all while it is the current one.
-func breadth(members int, current bool) string {
+// widthClass gives a wave with many clusters more of the board, and the most while it is the current wave.
+func widthClass(members int, current bool) string {
 	switch {
 	case members > 20 && current:
 		return "broadest"

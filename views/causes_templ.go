@@ -33,7 +33,7 @@ func causes() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<header class=\"heading\"><div><a class=\"crumb\" href=\"/upgrades\">Upgrades</a><h1>Causes and remedies</h1><p class=\"muted\">What preflight looks for before an upgrade, and what Slipway diagnoses during one. It never deletes a pod or a budget, and forces a drain only on EKS, where an approved plan says so.</p></div></header><ul class=\"card rows causes\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<header class=\"heading\"><div><a class=\"crumb\" href=\"/upgrades\">Upgrades</a><h1>Causes and remedies</h1><p class=\"muted\">What preflight looks for before an upgrade, and what Slipway diagnoses during one. It never deletes a pod or a PodDisruptionBudget, and forces a drain only on EKS, where an approved plan says so.</p></div></header><ul class=\"card rows causes\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

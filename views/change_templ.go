@@ -18,7 +18,7 @@ import (
 
 var pathPart = regexp.MustCompile(`(?s).[^.[]*\.?`)
 
-// fieldPath comes before a value. It lets a long path break between its parts, and not in the middle of a word.
+// fieldPath shows a field's path before its value. A long path wraps between its parts, not inside a word.
 func fieldPath(path string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -166,8 +166,8 @@ func diff(u *fleet.Upgrade, step fleet.Step) templ.Component {
 	})
 }
 
-// leftovers lists the pauses, holds and pins of an upgrade that has stopped.
-func leftovers(u *fleet.Upgrade) templ.Component {
+// unreleasedHolds lists the pauses, holds and pins that a stopped upgrade has left in place.
+func unreleasedHolds(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -216,7 +216,7 @@ func leftovers(u *fleet.Upgrade) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = leftoverList(u, left).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = holdList(u, left).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -235,7 +235,7 @@ func leftovers(u *fleet.Upgrade) templ.Component {
 	})
 }
 
-func leftoverList(u *fleet.Upgrade, left []fleet.UnreleasedHold) templ.Component {
+func holdList(u *fleet.Upgrade, left []fleet.UnreleasedHold) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -252,7 +252,7 @@ func leftoverList(u *fleet.Upgrade, left []fleet.UnreleasedHold) templ.Component
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<ul class=\"leftovers\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<ul class=\"holds\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -304,8 +304,8 @@ func leftoverList(u *fleet.Upgrade, left []fleet.UnreleasedHold) templ.Component
 	})
 }
 
-// aftermath says beforehand what ending the upgrade would leave.
-func aftermath(u *fleet.Upgrade, opening string) templ.Component {
+// effectOfEnding warns what cancelling or rejecting the upgrade would leave behind.
+func effectOfEnding(u *fleet.Upgrade, opening string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -360,7 +360,7 @@ func aftermath(u *fleet.Upgrade, opening string) templ.Component {
 			}
 		}
 		if groups := u.GroupsLeftBehind(); len(groups) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<div><strong>Left behind, until a new upgrade finishes the work</strong><ul class=\"leftovers\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<div><strong>Left behind, until a new upgrade finishes the work</strong><ul class=\"holds\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -393,7 +393,7 @@ func aftermath(u *fleet.Upgrade, opening string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = leftoverList(u, left).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = holdList(u, left).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -22,11 +22,11 @@ type chart struct {
 // lane is a phase with its machines.
 type lane struct {
 	fleet.Phase
-	passages []fleet.Transition
-	more     int // quicker passages that are left out
+	transitions []fleet.Transition
+	more        int // the number of faster transitions that are left out
 }
 
-// end returns where a passage's bar stops. One that had not ended is drawn for as long as it was watched.
+// end returns where a transition's bar stops. An unfinished transition is drawn to the end of its phase.
 func (l lane) end(p fleet.Transition) time.Time { return cmp.Or(p.To, l.EndedAt) }
 
 // chartOf returns a chart with no lanes if the upgrade has not ended, or never began.
@@ -46,14 +46,14 @@ func chartOf(u *fleet.Upgrade) chart {
 		}
 		l := lane{Phase: phase, more: max(0, len(all)-maxBars)}
 		slices.SortStableFunc(all, func(a, b fleet.Transition) int { return cmp.Compare(l.end(b).Sub(b.From), l.end(a).Sub(a.From)) })
-		l.passages = all[:len(all)-l.more]
-		slices.SortStableFunc(l.passages, func(a, b fleet.Transition) int { return a.From.Compare(b.From) })
+		l.transitions = all[:len(all)-l.more]
+		slices.SortStableFunc(l.transitions, func(a, b fleet.Transition) int { return a.From.Compare(b.From) })
 		c.lanes = append(c.lanes, l)
 	}
 	return c
 }
 
-// place returns where a period lies on the axis, in percent, so that a bar fits any width. The shortest still shows.
+// place returns a period's position and width in percent, so that the chart scales. A minimum width keeps short bars visible.
 func (c chart) place(from, to time.Time) (x, width string) {
 	const least = 0.6
 	percent := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(c.to.Sub(c.from), 1)) }

@@ -79,7 +79,7 @@ func timeChart(c chart) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, p := range l.passages {
+			for _, p := range l.transitions {
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -88,7 +88,7 @@ func timeChart(c chart) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					var templ_7745c5c3_Var3 = []any{lookOf(moveOf(p)).tone}
+					var templ_7745c5c3_Var3 = []any{styleOf(transitionState(p)).tone}
 					templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var3...)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -107,9 +107,9 @@ func timeChart(c chart) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var5 string
-					templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(moveOf(p))).Resolve(ctx)
+					templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(transitionState(p))).Resolve(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `chart.templ`, Line: 31, Col: 72}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `chart.templ`, Line: 31, Col: 91}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var5)
 					if templ_7745c5c3_Err != nil {
@@ -147,12 +147,12 @@ func timeChart(c chart) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if why := unfinished(p); why != "" {
-					templ_7745c5c3_Err = bar(c, p.From, l.end(p), "From "+stamp(p.From), string(moveOf(p))+", "+why).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = bar(c, p.From, l.end(p), "From "+stamp(p.From), string(transitionState(p))+", "+why).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = bar(c, p.From, p.To, stamp(p.From)+" to "+stamp(p.To), string(moveOf(p))+" "+barLength(p.To.Sub(p.From))).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = bar(c, p.From, p.To, stamp(p.From)+" to "+stamp(p.To), string(transitionState(p))+" "+barLength(p.To.Sub(p.From))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

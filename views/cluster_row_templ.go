@@ -17,8 +17,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// clusterTable has one line for each cluster. What is too long for its cell is cut short, and is whole in the cell's title.
-func (v Visit) clusterTable(clusters []fleet.Cluster) templ.Component {
+// clusterTable has one line for each cluster. A long value is truncated, and shown in full in the cell's tooltip.
+func (v View) clusterTable(clusters []fleet.Cluster) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -132,7 +132,7 @@ func (v Visit) clusterTable(clusters []fleet.Cluster) templ.Component {
 	})
 }
 
-func (v Visit) clusterRow(c fleet.Cluster, withVPC bool) templ.Component {
+func (v View) clusterRow(c fleet.Cluster, withVPC bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

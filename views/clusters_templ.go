@@ -17,11 +17,11 @@ import (
 )
 
 // Clusters is the list of clusters.
-func (v Visit) Clusters(list fleet.List[fleet.Cluster]) Page {
+func (v View) Clusters(list fleet.List[fleet.Cluster]) Page {
 	return Page{Title: "Clusters", Section: "/clusters", Live: v.URL.RequestURI(), Content: v.clusters(list)}
 }
 
-func (v Visit) clusters(list fleet.List[fleet.Cluster]) templ.Component {
+func (v View) clusters(list fleet.List[fleet.Cluster]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -214,7 +214,7 @@ func nodesReady(c fleet.Cluster) templ.Component {
 	})
 }
 
-func (v Visit) noClusters() templ.Component {
+func (v View) noClusters() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -232,7 +232,7 @@ func (v Visit) noClusters() templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if v.limited() {
-			templ_7745c5c3_Err = v.noneInReach("clusters").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.noneVisible("clusters").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

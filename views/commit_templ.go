@@ -11,7 +11,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import "slipway/internal/fleet"
 
-// toolNotice says which of a plan's changes are a person's to make.
+// toolNotice says which of a plan's changes a person must make.
 func toolNotice(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -134,7 +134,7 @@ func toolNotice(u *fleet.Upgrade) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = banner(style{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -142,7 +142,7 @@ func toolNotice(u *fleet.Upgrade) templ.Component {
 	})
 }
 
-// commitNow is what the current step asks of a person.
+// commitNow shows the change that a person must make for the current step.
 func commitNow(u *fleet.Upgrade, i int) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -161,7 +161,7 @@ func commitNow(u *fleet.Upgrade, i int) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		step := u.Plan.Steps[i]
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<div class=\"ask stack\" id=\"commit\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<div class=\"callout stack\" id=\"commit\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -272,7 +272,7 @@ func commitNow(u *fleet.Upgrade, i int) templ.Component {
 	})
 }
 
-// commitInPlan keeps a step's change at hand, but folded, so that only the one that is due stands out.
+// commitInPlan shows a step's change collapsed, so that only the change that is due stands out.
 func commitInPlan(u *fleet.Upgrade, i int) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

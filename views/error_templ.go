@@ -35,12 +35,12 @@ var headlines = map[int]string{
 func (f Failure) headline() string { return cmp.Or(headlines[f.Status], "That did not work") }
 
 // Error is the page of a request that could not be served.
-func (v Visit) Error(f Failure) Page {
+func (v View) Error(f Failure) Page {
 	return Page{Title: http.StatusText(f.Status), Content: v.failure(f)}
 }
 
-// sought returns the list that the address lies under, and what it names there. Both are zero if it lies under none.
-func (v Visit) sought() (list section, name string) {
+// parentList returns the list page that the URL is under, and the ID that follows it. Both are zero if there is no such list.
+func (v View) parentList() (list section, name string) {
 	for _, s := range v.sections() {
 		if rest, under := strings.CutPrefix(v.URL.Path, s.path+"/"); under && s.path != "/" {
 			name, _, _ = strings.Cut(rest, "/")
@@ -50,7 +50,7 @@ func (v Visit) sought() (list section, name string) {
 	return section{}, ""
 }
 
-func (v Visit) failure(f Failure) templ.Component {
+func (v View) failure(f Failure) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -67,7 +67,7 @@ func (v Visit) failure(f Failure) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		list, name := v.sought()
+		list, name := v.parentList()
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<section class=\"card failure stack\" id=\"error\"><header><small>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -132,7 +132,7 @@ func (v Visit) failure(f Failure) templ.Component {
 		}
 		switch {
 		case f.Status == http.StatusInternalServerError:
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p>Reload the page to try again. If you sent a form, first look whether it took effect.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p>Reload the page to try again. If you sent a form, first check whether it took effect.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -157,7 +157,7 @@ func (v Visit) failure(f Failure) templ.Component {
 			}
 		case v.User.ID == "":
 		case f.Status == http.StatusForbidden:
-			templ_7745c5c3_Err = v.whomToAsk().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.accessAdvice().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -166,7 +166,7 @@ func (v Visit) failure(f Failure) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.limitedSight().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.limitedAccessNote().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -230,7 +230,7 @@ func (v Visit) failure(f Failure) templ.Component {
 	})
 }
 
-func (v Visit) whomToAsk() templ.Component {
+func (v View) accessAdvice() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -17,7 +17,7 @@ import (
 
 var auditFilters = []string{"selector", "kind", "action", "actor", "cluster", "clusterName", "since", "until"}
 
-// listFilters names what each list takes beside a search, by its path.
+// listFilters holds each list's filters other than the search, by the list's path.
 var listFilters = map[string][]string{
 	"/clusters":     {"selector", "minor", "state", "kind", "cluster", "calendar", "extendedSupport", "acceptsInstallations"},
 	EKSPath:         {"selector", "minor", "state"},
@@ -31,35 +31,35 @@ var listFilters = map[string][]string{
 	"/notifications": {"state"},
 }
 
-// pageParameters are those of every list that narrow nothing.
+// pageParameters apply to every list, and filter nothing.
 var pageParameters = []string{"sort", "limit", "cursor"}
 
-// linkedFilters have no field. Links set them, and the form hands them on.
+// linkedFilters have no field in the form. Links set them, and the form keeps them as hidden fields.
 var linkedFilters = []string{"cluster", "calendar", "extendedSupport", "acceptsInstallations", "waitsForRollout"}
 
-// ListParameters returns all that the address of a list may hold.
+// ListParameters returns the query parameters that a list accepts.
 func ListParameters(path string) []string {
 	return slices.Concat([]string{"q"}, listFilters[path], pageParameters)
 }
 
-// HistoryPath returns the address of all that the audit trail says of a cluster.
+// HistoryPath returns the address of a cluster's audit trail.
 func HistoryPath(clusterID string) string {
 	return "/audit?" + url.Values{"cluster": {clusterID}}.Encode()
 }
 
-func (v Visit) takes(filter string) bool { return slices.Contains(listFilters[v.URL.Path], filter) }
+func (v View) takes(filter string) bool { return slices.Contains(listFilters[v.URL.Path], filter) }
 
-// Filtered reports whether a filter is in force.
-func (v Visit) Filtered() bool { return len(v.inForce()) > 0 }
+// Filtered reports whether any filter is active.
+func (v View) Filtered() bool { return len(v.activeFilters()) > 0 }
 
-// filtered reports whether an empty table may be empty only because of its address.
-func (v Visit) filtered() bool { return v.Filtered() || v.param("cursor") != "" }
+// filtered reports whether a filter or a cursor could be the reason that a table is empty.
+func (v View) filtered() bool { return v.Filtered() || v.param("cursor") != "" }
 
-// chip is a filter in force, and the address without it.
+// chip is an active filter, with the URL that removes it.
 type chip struct{ name, value, without string }
 
-// inForce goes by the address and not by the form, so that no filter can narrow a list unseen.
-func (v Visit) inForce() (chips []chip) {
+// activeFilters reads the URL rather than the form, so that every filter that narrows a list is shown.
+func (v View) activeFilters() (chips []chip) {
 	query := v.URL.Query()
 	query.Del("cursor")
 	if query.Has("action") {
@@ -81,10 +81,10 @@ func (v Visit) inForce() (chips []chip) {
 	return chips
 }
 
-// maxChips is more than any list takes. Each chip holds the whole address, which anyone can make long.
+// maxChips limits the page's size, since each chip repeats the whole URL. No valid URL reaches it.
 const maxChips = fleet.MaxActions + 16
 
-func (v Visit) pickedActions() []string {
+func (v View) pickedActions() []string {
 	return fleet.AuditFilter{Action: strings.Join(v.URL.Query()["action"], ",")}.Actions()
 }
 
@@ -93,7 +93,7 @@ var filterNames = map[string]string{
 	"extendedSupport": "Pays for extended support", "acceptsInstallations": "Accepts installations", "waitsForRollout": "Waits for its rollout",
 }
 
-func (v Visit) filterName(name string) string {
+func (v View) filterName(name string) string {
 	switch {
 	case name == "cluster" && v.URL.Path == "/clusters":
 		return "Managed by"
@@ -103,7 +103,7 @@ func (v Visit) filterName(name string) string {
 	return cmp.Or(filterNames[name], display.Capitalize(name))
 }
 
-func (v Visit) filterValue(name, value string) string {
+func (v View) filterValue(name, value string) string {
 	switch name {
 	case "cluster":
 		return cmp.Or(v.FilteredCluster.Name, value)
@@ -122,15 +122,15 @@ func (v Visit) filterValue(name, value string) string {
 	return value
 }
 
-type unlistedKey struct{}
+type invalidFiltersKey struct{}
 
-// Unlisted marks the page of a list whose filters were refused, so that it does not claim that nothing matches.
-func Unlisted(page Page) Page {
+// WithInvalidFilters marks a list page whose filters were rejected, so that it does not claim that nothing matches.
+func WithInvalidFilters(page Page) Page {
 	content := page.Content
 	page.Live, page.Content = "", templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
-		return content.Render(context.WithValue(ctx, unlistedKey{}, true), w)
+		return content.Render(context.WithValue(ctx, invalidFiltersKey{}, true), w)
 	})
 	return page
 }
 
-func isUnlisted(ctx context.Context) bool { return ctx.Value(unlistedKey{}) != nil }
+func hasInvalidFilters(ctx context.Context) bool { return ctx.Value(invalidFiltersKey{}) != nil }

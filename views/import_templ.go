@@ -17,17 +17,17 @@ import (
 // ImportForm is the state of the import form. It holds no credential.
 type ImportForm struct {
 	Draft            Draft
-	Tested           *fleet.Cluster // what has just answered to a test, if anything
-	FreeVPCs         []vpc.VPC      // to suggest one
+	Tested           *fleet.Cluster // the cluster that answered a connection test; nil without one
+	FreeVPCs         []vpc.VPC      // suggestions for the claim form
 	DefaultUtilities []string
 }
 
 // Import is the page that imports a cluster.
-func (v Visit) Import(form ImportForm) Page {
+func (v View) Import(form ImportForm) Page {
 	return Page{Title: "Import a cluster", Section: "/clusters", Content: v.importForm(form)}
 }
 
-func (v Visit) importForm(form ImportForm) templ.Component {
+func (v View) importForm(form ImportForm) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -172,7 +172,7 @@ func (v Visit) importForm(form ImportForm) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "</fieldset><div class=\"actions\"><button formaction=\"/clusters/test\" formnovalidate>Test the connection</button> <button class=\"primary\">Connect and import</button></div></form><aside class=\"card\"><h2>What happens</h2><ul class=\"body prose\"><li>Slipway connects first, and stores nothing unless that works. It only reads the cluster.</li><li>A kubeconfig is sealed before it is stored. Of a secret, only the name is stored.</li><li>The AWS account is a name from the config file. With the region, it says where to look for the secret, the EKS cluster and the VPC.</li><li>An EKS cluster needs only its name: the endpoint, the CA and each token come from AWS. The VPC that is picked for it is its own.</li><li>An EKS token goes only to the endpoint that EKS reports, or to an address that you confirm here.</li><li>A claim tags the VPC, so that no other provisioner takes it.</li><li>If the cluster runs Cluster API, its clusters appear by themselves.</li><li>Slipway signs in to EKS itself. It runs no program and reads no file that a kubeconfig names: embed files with <code>kubectl config view --minify --flatten</code>.</li></ul></aside></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "</fieldset><div class=\"actions\"><button formaction=\"/clusters/test\" formnovalidate>Test the connection</button> <button class=\"primary\">Connect and import</button></div></form><aside class=\"card\"><h2>What happens</h2><ul class=\"body prose\"><li>Slipway connects first, and stores nothing unless that works. It only reads the cluster.</li><li>A kubeconfig is encrypted before it is stored. Of a secret, only the name is stored.</li><li>The AWS account is a name from the config file. With the region, it says where to look for the secret, the EKS cluster and the VPC.</li><li>An EKS cluster needs only its name: the endpoint, the CA and each token come from AWS. The VPC that is picked for it is its own.</li><li>An EKS token goes only to the endpoint that EKS reports, or to an address that you confirm here.</li><li>A claim tags the VPC, so that no other provisioner takes it.</li><li>If the cluster runs Cluster API, its clusters appear by themselves.</li><li>Slipway signs in to EKS itself. It runs no program and reads no file that a kubeconfig names: embed files with <code>kubectl config view --minify --flatten</code>.</li></ul></aside></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -20,7 +20,7 @@ const (
 	commitDue
 	approvalBlocked
 	approvalDue
-	outOfReach
+	unreachable
 	onHold
 )
 
@@ -30,7 +30,7 @@ type need struct {
 	state, cause string
 	action, href string
 
-	// It is about one of these.
+	// Exactly one of these is set.
 	upgrade *fleet.Upgrade
 	rollout *fleet.Rollout
 	cluster *fleet.Cluster
@@ -43,7 +43,7 @@ func (n need) id() string {
 	if n.rollout != nil {
 		return "rollout-" + n.rollout.ID
 	}
-	if n.urgency == leftUnfinished { // it may be unreachable too
+	if n.urgency == leftUnfinished { // the cluster may have a second row for being unreachable
 		return "unfinished-" + n.cluster.ID
 	}
 	return "cluster-" + n.cluster.ID
@@ -97,7 +97,7 @@ func needOfRollout(r *fleet.Rollout) (need, bool) {
 	return n, n.action != ""
 }
 
-func (v Visit) needOfUnfinished(u Unfinished) need {
+func (v View) needOfUnfinished(u Unfinished) need {
 	var causes []string
 	for _, w := range u.Cluster.Warnings {
 		if w.Check == fleet.CheckRoll && !w.Snooze.Active(v.Now) {
@@ -108,21 +108,21 @@ func (v Visit) needOfUnfinished(u Unfinished) need {
 		urgency: leftUnfinished, state: string(fleet.CheckRoll), cause: strings.Join(causes, ". "),
 		action: "Open the cluster", href: ClusterPath(u.Cluster.ID), cluster: &u.Cluster,
 	}
-	// A role for some clusters may not reach this one.
+	// A role that is limited by labels may not cover this cluster.
 	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Clusters(account.Operator).Matches(u.Cluster.Labels) {
 		n.action, n.href = r.button(), RequestPath(r.ClusterID, "")
 	}
 	return n
 }
 
-// calm is what needs nobody.
-type calm struct {
+// unattended is the rollouts and upgrades that need nobody.
+type unattended struct {
 	rollouts          []fleet.Rollout
 	moving, scheduled []fleet.Upgrade
 }
 
 // triage returns what needs a person, in order, and the rest.
-func (v Visit) triage(o Overview) (needs []need, rest calm) {
+func (v View) triage(o Overview) (needs []need, rest unattended) {
 	for _, r := range o.Rollouts {
 		if n, ok := needOfRollout(&r); ok {
 			needs = append(needs, n)
@@ -143,7 +143,7 @@ func (v Visit) triage(o Overview) (needs []need, rest calm) {
 		needs = append(needs, v.needOfUnfinished(u))
 	}
 	for _, c := range slices.Concat(o.Unreachable.Items, o.Missing.Items) {
-		n := need{urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c}
+		n := need{urgency: unreachable, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c}
 		if c.State == fleet.Missing {
 			n.action = "Find or remove it"
 		}

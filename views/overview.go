@@ -9,27 +9,27 @@ import (
 
 // Overview is what the front page shows.
 type Overview struct {
-	Active      []fleet.Upgrade
-	Rollouts    []fleet.Rollout // those that are active
-	Unreachable fleet.List[fleet.Cluster]
-	Missing     fleet.List[fleet.Cluster]
-	Versions    []fleet.VersionGroup
-	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
-	Recent      []fleet.Event
-	Surcharges  fleet.ExtendedSupportCost
+	Active              []fleet.Upgrade
+	Rollouts            []fleet.Rollout // those that are active
+	Unreachable         fleet.List[fleet.Cluster]
+	Missing             fleet.List[fleet.Cluster]
+	Versions            []fleet.VersionGroup
+	Warnings            fleet.List[fleet.Warning] // the newest that are not snoozed
+	Recent              []fleet.Event
+	ExtendedSupportCost fleet.ExtendedSupportCost
 
 	Unfinished     []Unfinished
 	MoreUnfinished bool
 }
 
-// Unfinished is a cluster that has a warning of a roll that is stuck or half done.
+// Unfinished is a cluster with a warning of a stuck or half-done roll.
 type Unfinished struct {
 	Cluster fleet.Cluster
 	Repair  Repair
 }
 
 // Overview is the front page.
-func (v Visit) Overview(o Overview) Page {
+func (v View) Overview(o Overview) Page {
 	return Page{Title: "Overview", Section: "/", Live: "/", Content: v.overview(o)}
 }
 
@@ -66,10 +66,10 @@ func (r release) href() string {
 }
 
 // releases groups the fleet's versions, newest first.
-func (v Visit) releases(o Overview) (all []release, most int) {
+func (v View) releases(o Overview) (all []release, most int) {
 	for _, g := range o.Versions {
 		c := g.Example
-		c.Hosted.Support.Declined = false // that is one cluster's choice, and the row is of them all
+		c.Hosted.Support.Declined = false // this setting is per cluster, and the row covers many
 		r := release{minor: fleet.MinorOf(c.Version), calendar: c.SupportCalendar(), support: v.supportOf(c)}
 		i := slices.IndexFunc(all, func(other release) bool { return other.minor == r.minor && other.calendar == r.calendar })
 		if i < 0 {

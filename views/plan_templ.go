@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import "slipway/internal/fleet"
 
 // plan shows every write, with the buttons that approve or reject exactly those.
-func (v Visit) plan(u *fleet.Upgrade) templ.Component {
+func (v View) plan(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -219,7 +219,7 @@ func (v Visit) plan(u *fleet.Upgrade) templ.Component {
 			}
 		}
 		if u.Allows(fleet.Approve) {
-			templ_7745c5c3_Err = v.approval(v.upgradeBallot(u)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.approval(v.upgradeApproval(u)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -324,7 +324,7 @@ func planStep(u *fleet.Upgrade, step fleet.Step, p fleet.Progress) templ.Compone
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<strong>Forced.</strong> Pods are ended even where a disruption budget forbids that, which can take a service down.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<strong>Forced.</strong> Pods are ended even where a PodDisruptionBudget forbids that, which can take a service down.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -431,7 +431,7 @@ func updateID(u *fleet.Upgrade, p fleet.Progress) templ.Component {
 	})
 }
 
-// valuesToRecord keeps the next apply of code that Slipway does not know of from undoing the upgrade.
+// valuesToRecord lists the values to copy into any infrastructure code, whose next apply would otherwise undo the upgrade.
 func valuesToRecord(values []fleet.CodeValue, advice string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// byOutcome splits the findings that must be read from the passes.
+// byOutcome separates the findings from the checks that passed.
 func byOutcome(p fleet.Preflight) (found, passes []fleet.Result) {
 	for _, r := range p.Results {
 		if r.Outcome == fleet.Pass {
@@ -28,7 +28,7 @@ func byOutcome(p fleet.Preflight) (found, passes []fleet.Result) {
 	return found, passes
 }
 
-func (v Visit) preflight(u *fleet.Upgrade) templ.Component {
+func (v View) preflight(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -181,7 +181,7 @@ func finding(r fleet.Result, outcome string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var7 = []any{"finding", lookOf(outcome).tone}
+			var templ_7745c5c3_Var7 = []any{"finding", styleOf(outcome).tone}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var7...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -202,7 +202,7 @@ func finding(r fleet.Result, outcome string) templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(r.Cause)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preflight.templ`, Line: 60, Col: 76}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preflight.templ`, Line: 60, Col: 77}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 			if templ_7745c5c3_Err != nil {

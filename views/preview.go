@@ -7,18 +7,18 @@ import (
 	"slipway/internal/fleet"
 )
 
-// blocks reports whether preflight still stands in the way of a member's first hop.
+// blocks reports whether preflight still blocks a member's first hop.
 func (r Rollout) blocks(m *fleet.Member) bool {
 	u := r.Upgrades[m.PreviewedID()]
 	return u != nil && u.Allows(fleet.Override)
 }
 
-// flagged reports whether a member would stop at its turn, as things stand.
+// flagged reports whether a member would be held if it started now.
 func (r Rollout) flagged(m *fleet.Member) bool {
 	return r.blocks(m) || m.State() == fleet.MemberTroubled
 }
 
-// previewRows returns the clusters that show in a wave: first what an approver must not miss, and last what takes no part.
+// previewRows returns a wave's visible clusters: flagged ones first, and last those that are left out.
 func (r Rollout) previewRows(wave int) []*fleet.Member {
 	rank := func(m *fleet.Member) int {
 		switch {
@@ -34,7 +34,7 @@ func (r Rollout) previewRows(wave int) []*fleet.Member {
 	return rows
 }
 
-// notableGroups leaves out the clusters that go as planned, of which a preview has one count.
+// notableGroups leaves out the clusters that will upgrade as planned, which the preview shows as one count.
 func notableGroups(members []*fleet.Member) []group {
 	return groupsOf(slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool {
 		return m.TakesPart() && m.State() != fleet.MemberTroubled

@@ -21,8 +21,8 @@ import (
 	"slipway/internal/selector"
 )
 
-// preview shows all that an approval covers, with the buttons that approve or reject exactly that.
-func (v Visit) preview(r Rollout) templ.Component {
+// preview shows everything that an approval covers, with the buttons to approve or reject it.
+func (v View) preview(r Rollout) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -110,7 +110,7 @@ func (v Visit) preview(r Rollout) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if r.State == fleet.AwaitingApproval {
-			templ_7745c5c3_Err = v.approval(v.rolloutBallot(r.Rollout)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.approval(v.rolloutApproval(r.Rollout)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -123,7 +123,7 @@ func (v Visit) preview(r Rollout) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = filterInForce(r).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = activeMemberFilter(r).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -199,9 +199,9 @@ func (v Visit) preview(r Rollout) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var10 string
-			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(terms(w.WaveSpec))
+			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(waveSummary(w.WaveSpec))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 45, Col: 94}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 45, Col: 100}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -245,7 +245,7 @@ func (v Visit) preview(r Rollout) templ.Component {
 	})
 }
 
-func (v Visit) previewNotes(r Rollout) templ.Component {
+func (v View) previewNotes(r Rollout) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -301,7 +301,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				var templ_7745c5c3_Var14 = []any{lookOf(g.standing).tone}
+				var templ_7745c5c3_Var14 = []any{styleOf(g.state).tone}
 				templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var14...)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -333,7 +333,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = icon(lookOf(g.standing).icon).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = icon(styleOf(g.state).icon).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -355,9 +355,9 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var17 string
-			templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.showing(MemberFilter(g.standing))).ResolveURL(ctx)
+			templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.showing(MemberFilter(g.state))).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 70, Col: 50}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 70, Col: 47}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var17)
 			if templ_7745c5c3_Err != nil {
@@ -370,7 +370,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(g.title())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 70, Col: 64}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `preview.templ`, Line: 70, Col: 61}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -435,7 +435,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		for _, warning := range r.Warnings(r.Outlook) {
+		for _, warning := range r.Warnings(r.Forecast) {
 			templ_7745c5c3_Var22 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -472,7 +472,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if c := r.Outlook.Calendar; len(c.Windows)+len(c.Freezes) > 0 {
+		if c := r.Forecast.Calendar; len(c.Windows)+len(c.Freezes) > 0 {
 			templ_7745c5c3_Var24 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -607,7 +607,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = banner(look{"busy", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(style{"busy", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -657,7 +657,7 @@ func (v Visit) previewNotes(r Rollout) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(style{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var33), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -677,7 +677,7 @@ func selected(s selector.Selector) string {
 	return string(s)
 }
 
-// findingsByCause tells of each cause once, however many clusters have it. Each count unfolds into its clusters.
+// findingsByCause lists each cause once, with a count that expands into its clusters.
 func findingsByCause(groups []fleet.FindingGroup) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -830,7 +830,7 @@ func findingsByCause(groups []fleet.FindingGroup) templ.Component {
 	})
 }
 
-func (v Visit) previewLine(r Rollout, m *fleet.Member) templ.Component {
+func (v View) previewLine(r Rollout, m *fleet.Member) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -974,7 +974,7 @@ func (v Visit) previewLine(r Rollout, m *fleet.Member) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = earliestStart(r.Outlook.Starts[m.ClusterID]).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = earliestStart(r.Forecast.Starts[m.ClusterID]).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1240,7 +1240,7 @@ func hops(p fleet.Preview) templ.Component {
 	})
 }
 
-// planInBrief has every write of a plan, in markup that is lean enough for hundreds on one page.
+// planInBrief lists a plan's writes, in markup small enough to repeat hundreds of times on a page.
 func planInBrief(u *fleet.Upgrade, unfolded bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -1417,7 +1417,7 @@ func planInBrief(u *fleet.Upgrade, unfolded bool) templ.Component {
 	})
 }
 
-// findingsInBrief spells out a blocker. Of anything else it names the cause, whose group has the rest.
+// findingsInBrief shows each blocker in full. Other findings link to their cause's group.
 func findingsInBrief(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-func (v Visit) stepper(u *fleet.Upgrade) templ.Component {
+func (v View) stepper(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -38,7 +38,7 @@ func (v Visit) stepper(u *fleet.Upgrade) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, phase := range u.Phases() {
-			l, state := phaseLook(u, phase)
+			l, state := phaseStyle(u, phase)
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -169,7 +169,7 @@ func (v Visit) stepper(u *fleet.Upgrade) templ.Component {
 }
 
 // steps shows the current step in full, and every other in one line.
-func (v Visit) steps(u *fleet.Upgrade) templ.Component {
+func (v View) steps(u *fleet.Upgrade) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -192,7 +192,7 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 		}
 		for i, step := range u.Plan.Steps {
 			p := u.Progress[i]
-			l, state := progressLook(u, p.State)
+			l, state := progressStyle(u, p.State)
 			current := i == u.Current() && (p.State == fleet.StepRunning || p.State == fleet.StepFailed)
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
@@ -264,14 +264,14 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<span class=\"spoken\">: ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<span class=\"sr-only\">: ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(state)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `progress.templ`, Line: 47, Col: 56}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `progress.templ`, Line: 47, Col: 57}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {

@@ -7,19 +7,19 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Repair is the way out that a page offers. The zero Repair is none.
+// Repair is the request that a page offers for a stuck or half-done upgrade. The zero Repair means none.
 type Repair struct {
 	fleet.Repair
 	ClusterID string
-	RolloutID string // of the rollout that must skip the cluster first
-	Refusal   string // why Slipway takes no request for the cluster as it stands
+	RolloutID string // the rollout that must skip the cluster first; empty if there is none
+	Refusal   string // why a request would be refused now; empty if it would not
 }
 
 func (r Repair) offered() bool { return len(r.Groups) > 0 }
 
 func (r Repair) button() string {
 	if r.HasStuckGroup() {
-		return "Mend the roll"
+		return "Repair the roll"
 	}
 	return "Finish the upgrade"
 }
@@ -40,7 +40,7 @@ func (r Repair) values() url.Values {
 	return values
 }
 
-func unfinishedLook(g fleet.UnfinishedGroup) look {
+func unfinishedStyle(g fleet.UnfinishedGroup) style {
 	if g.Stuck {
 		return alarm
 	}
@@ -57,7 +57,7 @@ func RequestPath(clusterID, supersedes string) string {
 }
 
 // Request is the request form on a page of its own.
-func (v Visit) Request(c Cluster, supersedes string) Page {
+func (v View) Request(c Cluster, supersedes string) Page {
 	title := "Request an upgrade"
 	if c.Repair.offered() {
 		title = c.Repair.button()
@@ -74,7 +74,7 @@ func clusterState(c fleet.Cluster) string {
 		return string(fleet.CheckRoll)
 	}
 	if c.State == fleet.Upgrading && c.AwaitedTool != "" {
-		return askedState(c.AwaitedTool)
+		return awaitingToolState(c.AwaitedTool)
 	}
 	return string(c.State)
 }

@@ -14,8 +14,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// repairOffer says which groups are stuck or behind, and names the way on.
-func (v Visit) repairOffer(r Repair) templ.Component {
+// repairOffer lists the groups that are stuck or behind, and says what to do next.
+func (v View) repairOffer(r Repair) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -33,7 +33,7 @@ func (v Visit) repairOffer(r Repair) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		for _, g := range r.Groups {
-			templ_7745c5c3_Err = remark(unfinishedLook(g), g.Why+".").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = remark(unfinishedStyle(g), g.Why+".").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -62,7 +62,7 @@ func (v Visit) repairOffer(r Repair) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if !v.may(account.Operator) {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">Someone with the operator role can take it on from this page.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">Someone with the operator role can repair it from this page.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -117,7 +117,7 @@ func (v Visit) repairOffer(r Repair) templ.Component {
 	})
 }
 
-func (v Visit) skipFirst(rolloutID string) templ.Component {
+func (v View) skipFirst(rolloutID string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -150,7 +150,7 @@ func (v Visit) skipFirst(rolloutID string) templ.Component {
 	})
 }
 
-func (v Visit) request(c Cluster, title, supersedes string) templ.Component {
+func (v View) request(c Cluster, title, supersedes string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -313,8 +313,8 @@ func (v Visit) request(c Cluster, title, supersedes string) templ.Component {
 	})
 }
 
-// repairFields asks what each unfinished group is to get.
-func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
+// repairFields has the image and template fields of each unfinished group.
+func (v View) repairFields(c Cluster, r Repair) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -346,7 +346,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				var templ_7745c5c3_Var14 = []any{"finding", unfinishedLook(g).tone}
+				var templ_7745c5c3_Var14 = []any{"finding", unfinishedStyle(g).tone}
 				templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var14...)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -367,7 +367,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 				var templ_7745c5c3_Var16 string
 				templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression("unfinished-" + g.Name).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `repair.templ`, Line: 73, Col: 78}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `repair.templ`, Line: 73, Col: 79}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 				if templ_7745c5c3_Err != nil {

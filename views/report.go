@@ -12,7 +12,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Report writes an upgrade up in Markdown, for a change ticket.
+// Report describes an upgrade in Markdown, for a change ticket.
 func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 	var m markdown
 	m.line("# Upgrade of %s %s\n", u.ClusterName, versions(u.Plan))
@@ -104,7 +104,7 @@ func (m *markdown) health(u *fleet.Upgrade) {
 		return
 	}
 	m.line("\n## Health issues\n")
-	m.header("Issue", "Standing")
+	m.header("Issue", "Status")
 	for _, issue := range p.Baseline {
 		m.row(issue.Message, "Already wrong before the first write")
 	}
@@ -144,23 +144,23 @@ func (m *markdown) updates(u *fleet.Upgrade) {
 func (m *markdown) machines(u *fleet.Upgrade) {
 	headed := false
 	for i, p := range u.Progress {
-		for _, passage := range p.Transitions {
+		for _, transition := range p.Transitions {
 			if !headed {
 				m.line("\n## Machines\n")
 				m.header("Machine", "Phase", "Move", "Began", "Ended", "Took")
 				headed = true
 			}
-			phase, move := label(u.Plan.Steps[i].Phase), label(moveOf(passage))
-			if why := unfinished(passage); why != "" {
-				m.row(passage.Machine, phase, move, stamp(passage.From), why, "")
+			phase, move := label(u.Plan.Steps[i].Phase), label(transitionState(transition))
+			if why := unfinished(transition); why != "" {
+				m.row(transition.Machine, phase, move, stamp(transition.From), why, "")
 			} else {
-				m.timedRow(passage.From, passage.To, passage.Machine, phase, move)
+				m.timedRow(transition.From, transition.To, transition.Machine, phase, move)
 			}
 		}
 	}
 }
 
-// markdown is a document in which every value stays text, since only a format can hold markup.
+// markdown is a document that escapes every value. Only a format string can hold markup.
 type markdown []byte
 
 // markup matches what could begin emphasis, code, HTML, a cell, a formula, a mention or a link of any kind.
@@ -184,7 +184,7 @@ func (m *markdown) header(titles ...any) {
 	m.line(strings.Repeat("|---", len(titles)) + "|")
 }
 
-// timedRow ends a row with as much of a period as is known.
+// timedRow ends a row with the start, the end and the duration, as far as they are known.
 func (m *markdown) timedRow(from, to time.Time, cells ...any) {
 	switch {
 	case from.IsZero():

@@ -7,7 +7,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Followed by a group's name, these are the form fields that hold what a request says of that group.
+// These prefixes, followed by a group's name, form the names of that group's fields in the request form.
 const (
 	WorkerImageField    = "workerImage."
 	WorkerTemplateField = "workerTemplate."
@@ -22,7 +22,7 @@ func (c Cluster) versionAdvice() string {
 	case c.WhyNotRepairable() != "":
 		return "It runs " + c.Version + ", with workers too far behind for a request to bring level."
 	case c.Repair.HasStuckGroup():
-		return "It is on its way to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
+		return "It is on its way to " + c.Repair.Version + ". Keep that to repair the roll, or give a later patch."
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
 	case c.Upgrade.PatchPicker != "" && next != nil:
@@ -55,7 +55,7 @@ func (c Cluster) templateHint(g fleet.Group) string {
 	return cmp.Or(c.Upgrade.Form.TemplateHint, "Your own "+g.TemplateKind+". It has "+g.Template+" now.")
 }
 
-// templateGroups returns the groups that take a template, but for those that a repair has asked about.
+// templateGroups returns the groups that take a template, except those that already have fields for a repair.
 func (c Cluster) templateGroups(r Repair) []fleet.Group {
 	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return !c.Upgrade.TakesTemplate(g) || r.Has(g) })
 }

@@ -50,7 +50,7 @@ func staleness(vpc vpc.VPC) templ.Component {
 }
 
 // resources shows what the workloads in a VPC depend on.
-func (v Visit) resources(vpc vpc.VPC) templ.Component {
+func (v View) resources(vpc vpc.VPC) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -345,7 +345,7 @@ func (v Visit) resources(vpc vpc.VPC) templ.Component {
 	})
 }
 
-// ifNone stands for an empty list, which is known to be empty only if reading it had no problem.
+// ifNone is the placeholder of an empty list. If reading the list failed, it says "Unknown".
 func ifNone(found int, problem string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -16,19 +16,19 @@ type Rollout struct {
 	Timeline     fleet.List[fleet.Event]
 	ShowsPreview bool                      // in place of the board
 	Upgrades     map[string]*fleet.Upgrade // by ID; only for the preview
-	Outlook      fleet.Forecast            // only for the preview
+	Forecast     fleet.Forecast            // only for the preview
 	Show         MemberFilter              // empty for every cluster
-	LastPause    int64                     // the number of the event that paused or halted it; only if it can be resumed
+	LastPause    int64                     // the ID of the event that paused or halted it; set only if it can be resumed
 	Windowed     bool                      // the config has windows or freezes
 }
 
 // Rollout is a rollout's page.
-func (v Visit) Rollout(r Rollout) Page {
+func (v View) Rollout(r Rollout) Page {
 	query := url.Values{"view": {v.param("view")}, "plans": {v.param("plans")}, "show": {string(r.Show)}, "cursor": {v.param("cursor")}}
 	return Page{Title: r.Title(), Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Content: v.rollout(r)}
 }
 
-// rolloutState says "halted" of a rollout that needs attention.
+// rolloutState is the state to show. A rollout that needs attention is shown as halted.
 func rolloutState(r *fleet.Rollout) string {
 	if r.State == fleet.NeedsAttention {
 		return halted
@@ -42,7 +42,7 @@ func (r Rollout) skippable() []*fleet.Member {
 	return members
 }
 
-// Soak writes a soak time as a person would type it. None is empty.
+// Soak formats a soak time as a person would type it. Zero gives "".
 func Soak(d time.Duration) string {
 	const day = 24 * time.Hour
 	if d < 2*day {
@@ -51,7 +51,7 @@ func Soak(d time.Duration) string {
 	return fmt.Sprintf("%dd%s", d/day, Duration(d%day))
 }
 
-// Duration writes a duration as Go reads it, without the zeros at its end. None is empty.
+// Duration formats a duration in Go's syntax, without trailing zero units. Zero gives "".
 func Duration(d time.Duration) string {
 	switch text := d.String(); {
 	case d == 0:

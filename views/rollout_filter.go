@@ -9,10 +9,10 @@ import (
 	"slipway/internal/fleet"
 )
 
-// MemberFilter narrows a rollout's page to the clusters that one of its counts is of. Each standing is one.
+// MemberFilter narrows a rollout's page to some of its clusters. Each member state is also a filter.
 type MemberFilter string
 
-// The filters that are no standing.
+// The filters other than member states.
 const (
 	toUpgrade   MemberFilter = "to-upgrade"
 	needsPerson MemberFilter = "needs-a-person"
@@ -23,8 +23,8 @@ const (
 // MemberFilters lists every filter.
 var MemberFilters = func() []MemberFilter {
 	filters := []MemberFilter{toUpgrade, needsPerson, withBlocker, hopping}
-	for _, standing := range fleet.MemberStates {
-		filters = append(filters, MemberFilter(standing))
+	for _, state := range fleet.MemberStates {
+		filters = append(filters, MemberFilter(state))
 	}
 	return filters
 }()
@@ -61,7 +61,7 @@ func (r Rollout) picked(f MemberFilter, members []*fleet.Member) []*fleet.Member
 	})
 }
 
-// showing returns the address of the view that is open, with a filter or with none.
+// showing returns the URL of the current tab with a filter, which may be empty.
 func (r Rollout) showing(f MemberFilter) string {
 	query := url.Values{}
 	if r.ShowsPreview {

@@ -13,20 +13,20 @@ import (
 // NewRolloutPath is the address of the form for a new rollout.
 const NewRolloutPath = "/rollouts/new"
 
-// RolloutForm is a new rollout as it was typed, and what helps to fill it in.
+// RolloutForm holds the typed fields of a new rollout, and the suggestions for them.
 type RolloutForm struct {
 	Name, Version, Tolerance string
 	Waves                    []WaveForm
 	Pattern, SaveAs          string
 	AsOf                     int64  // in Unix milliseconds: a pattern that was saved after this is newer than the form
-	Done                     string // what the button that was pressed has done
+	Done                     string // confirms the last action, such as saving a pattern
 
 	Fleet    []fleet.Candidate
 	Patterns []fleet.Pattern
 	Catalog  fleet.Catalog
 }
 
-// WaveForm is a wave as it was typed, and what comes of that.
+// WaveForm holds a wave's typed fields, and the clusters that they match.
 type WaveForm struct {
 	Name, Selector, Clusters, Concurrency, Soak string
 	Approval                                    bool
@@ -43,7 +43,7 @@ func (w WaveForm) Blank() bool { return strings.Trim(w.Selector+w.Clusters, ", \
 func WaveField(wave int, name string) string { return fmt.Sprintf("wave.%d.%s", wave, name) }
 
 // NewRollout is the form for a new rollout.
-func (v Visit) NewRollout(f RolloutForm) Page {
+func (v View) NewRollout(f RolloutForm) Page {
 	return Page{Title: "New rollout", Section: "/rollouts", Content: v.newRollout(f)}
 }
 
@@ -57,7 +57,7 @@ func (f RolloutForm) picked() (n int) {
 	return n
 }
 
-// clusters returns the wave's clusters, first those that another rollout has, and how many of those there are.
+// clusters returns the wave's clusters, starting with those that are busy in another rollout, and the number of those.
 func (w WaveForm) clusters() (all []fleet.Candidate, busy int) {
 	var free []fleet.Candidate
 	for _, c := range w.Matches.Clusters {
@@ -70,7 +70,7 @@ func (w WaveForm) clusters() (all []fleet.Candidate, busy int) {
 	return append(all, free...), len(all)
 }
 
-// taken says what earlier waves have of the wave's matches.
+// taken names the wave's matches that already belong to earlier waves.
 func (w WaveForm) taken() string {
 	names := make([]string, len(w.Matches.Taken))
 	for i, c := range w.Matches.Taken {
@@ -92,7 +92,7 @@ func (f RolloutForm) selectors() []string {
 	return labels[:min(len(labels), 100)]
 }
 
-// minors suggests those that the catalog has.
+// minors returns the catalog's minor versions, as suggestions.
 func (f RolloutForm) minors() (minors []string) {
 	for _, entry := range f.Catalog {
 		minors = append(minors, strings.TrimPrefix(entry.Version.Series(), "v"))

@@ -18,11 +18,11 @@ import (
 )
 
 // Rollouts is the list of rollouts.
-func (v Visit) Rollouts(list fleet.List[fleet.Rollout]) Page {
+func (v View) Rollouts(list fleet.List[fleet.Rollout]) Page {
 	return Page{Title: "Rollouts", Section: "/rollouts", Live: v.URL.RequestURI(), Content: v.rollouts(list)}
 }
 
-func (v Visit) rollouts(list fleet.List[fleet.Rollout]) templ.Component {
+func (v View) rollouts(list fleet.List[fleet.Rollout]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -39,7 +39,7 @@ func (v Visit) rollouts(list fleet.List[fleet.Rollout]) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = v.stopBanner("/rollouts").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.fleetPauseBanner("/rollouts").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -47,7 +47,7 @@ func (v Visit) rollouts(list fleet.List[fleet.Rollout]) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = v.stopSwitch("/rollouts").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.fleetPauseButton("/rollouts").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -146,7 +146,7 @@ func (v Visit) rollouts(list fleet.List[fleet.Rollout]) templ.Component {
 	})
 }
 
-func (v Visit) rolloutTable(rollouts []fleet.Rollout) templ.Component {
+func (v View) rolloutTable(rollouts []fleet.Rollout) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -320,7 +320,7 @@ func (v Visit) rolloutTable(rollouts []fleet.Rollout) templ.Component {
 	})
 }
 
-// upgraded shows how many of the clusters that take part are done. Given their rollout's ID, each number leads to its clusters.
+// upgraded shows how many of the participating clusters are done. With a rollout's ID, each number links to its clusters.
 func upgraded(tally fleet.Counts, rolloutID string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

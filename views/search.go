@@ -17,9 +17,9 @@ const (
 	SuggestPath = SearchPath + "/suggestions"
 )
 
-// Found is what a search came to.
+// Found holds the results of a search.
 type Found struct {
-	Text     string // empty if nothing was asked
+	Text     string // empty before a search
 	Clusters fleet.List[fleet.Cluster]
 	VPCs     fleet.List[vpc.VPC]
 	Upgrades fleet.List[fleet.Upgrade]
@@ -27,7 +27,7 @@ type Found struct {
 }
 
 // Search is the page of results.
-func (v Visit) Search(f Found) Page {
+func (v View) Search(f Found) Page {
 	return Page{Title: "Search", Live: v.URL.RequestURI(), Content: v.results(f)}
 }
 
@@ -49,8 +49,8 @@ func hitsOf[T any](s section, noun string, list fleet.List[T], describe func(T) 
 	return h
 }
 
-// matches leaves out the kinds of which nothing matches.
-func (v Visit) matches(f Found) []hits {
+// matches groups the results by kind, and leaves out empty groups.
+func (v View) matches(f Found) []hits {
 	return slices.DeleteFunc([]hits{
 		hitsOf(section{"/clusters", "Clusters"}, "cluster", f.Clusters, func(c fleet.Cluster) hit {
 			return hit{ClusterPath(c.ID), c.Name, details(c.Version, kindOf(c)), clusterState(c)}

@@ -17,7 +17,7 @@ import (
 
 const searchLabel = "Search clusters, VPCs, upgrades and rollouts"
 
-// finder is a plain form until the script makes a combobox of it.
+// finder is the masthead's search form, which the script turns into a combobox.
 func finder() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -83,7 +83,7 @@ func finder() templ.Component {
 }
 
 // Suggestions is what the script puts in the finder.
-func (v Visit) Suggestions(f Found) templ.Component {
+func (v View) Suggestions(f Found) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -370,7 +370,7 @@ func searchForm(text string) templ.Component {
 	})
 }
 
-func (v Visit) results(f Found) templ.Component {
+func (v View) results(f Found) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -518,7 +518,7 @@ func (v Visit) results(f Found) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.limitedSight().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.limitedAccessNote().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

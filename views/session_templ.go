@@ -12,26 +12,26 @@ import templruntime "github.com/a-h/templ/runtime"
 import "slipway/internal/account"
 
 var roleHints = map[account.Role]string{
-	account.Viewer:   "looks, and changes nothing",
+	account.Viewer:   "views, and changes nothing",
 	account.Operator: "requests and pauses upgrades",
 	account.Approver: "approves what others request",
 	account.Admin:    "manages clusters and accounts",
 }
 
-// SignIn is the ways in.
+// SignIn is the data of the sign-in page.
 type SignIn struct {
-	Next                  string // where it leads on to
-	FormKept              bool   // that is a form which was sent after its session had ended
+	Next                  string // the page to open after signing in
+	FormKept              bool   // Next shows a form that was submitted after its session had ended
 	HasAdmin, Passwords   bool
 	Provider, ProviderURL string // empty without single sign-on
 }
 
 // SignIn is the sign-in page.
-func (v Visit) SignIn(form SignIn) Page {
+func (v View) SignIn(form SignIn) Page {
 	return Page{Title: "Sign in", Content: v.signIn(form)}
 }
 
-func (v Visit) signIn(form SignIn) templ.Component {
+func (v View) signIn(form SignIn) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -71,7 +71,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(style{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -201,7 +201,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = banner(style{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -295,11 +295,11 @@ func (v Visit) signIn(form SignIn) templ.Component {
 }
 
 // Setup is the page that creates the first admin.
-func (v Visit) Setup(token string, minPassword int) Page {
+func (v View) Setup(token string, minPassword int) Page {
 	return Page{Title: "Create the first admin", Content: v.setup(token, minPassword)}
 }
 
-func (v Visit) setup(token string, minPassword int) templ.Component {
+func (v View) setup(token string, minPassword int) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-func (v Visit) supportOf(c fleet.Cluster) fleet.Support { return v.Lifecycle.SupportOf(c, v.Now) }
+func (v View) supportOf(c fleet.Cluster) fleet.Support { return v.Lifecycle.SupportOf(c, v.Now) }
 
 // support says when a version's support ends. Only an end that is near or past stands out.
 func support(s fleet.Support) templ.Component {
@@ -44,7 +44,7 @@ func support(s fleet.Support) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var2 = []any{"support", lookOf(s.State).tone}
+			var templ_7745c5c3_Var2 = []any{"support", styleOf(s.State).tone}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var2...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -65,7 +65,7 @@ func support(s fleet.Support) templ.Component {
 			var templ_7745c5c3_Var4 string
 			templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(s.State)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `support.templ`, Line: 14, Col: 79}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `support.templ`, Line: 14, Col: 80}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 			if templ_7745c5c3_Err != nil {
@@ -118,7 +118,7 @@ func support(s fleet.Support) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = icon(lookOf(s.State).icon).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = icon(styleOf(s.State).icon).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -182,10 +182,10 @@ func support(s fleet.Support) templ.Component {
 	})
 }
 
-// maxSurcharged bounds the rows of those that pay, and of those that soon will.
-const maxSurcharged = 4
+// maxCostRows limits the rows of clusters that pay for extended support, and again of those that soon will.
+const maxCostRows = 4
 
-func (v Visit) surcharges(s fleet.ExtendedSupportCost) templ.Component {
+func (v View) extendedSupportCost(s fleet.ExtendedSupportCost) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -335,11 +335,11 @@ func (v Visit) surcharges(s fleet.ExtendedSupportCost) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = v.surcharged(s.Paying, "paying since", fleet.PayingNow).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.costRows(s.Paying, "paying since", fleet.PayingNow).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = v.surcharged(s.Soon, "will pay from", fleet.PayingSoon).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.costRows(s.Soon, "will pay from", fleet.PayingSoon).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -351,7 +351,7 @@ func (v Visit) surcharges(s fleet.ExtendedSupportCost) templ.Component {
 	})
 }
 
-func (v Visit) surcharged(clusters []fleet.Cluster, since, when string) templ.Component {
+func (v View) costRows(clusters []fleet.Cluster, since, when string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -368,15 +368,15 @@ func (v Visit) surcharged(clusters []fleet.Cluster, since, when string) templ.Co
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		for _, c := range clusters[:min(len(clusters), maxSurcharged)] {
+		for _, c := range clusters[:min(len(clusters), maxCostRows)] {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<li id=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var19 string
-			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression("surcharge-" + c.ID).Resolve(ctx)
+			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression("extended-support-" + c.ID).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `support.templ`, Line: 63, Col: 30}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `support.templ`, Line: 63, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var19)
 			if templ_7745c5c3_Err != nil {
@@ -465,7 +465,7 @@ func (v Visit) surcharged(clusters []fleet.Cluster, since, when string) templ.Co
 				return templ_7745c5c3_Err
 			}
 		}
-		if len(clusters) > maxSurcharged {
+		if len(clusters) > maxCostRows {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "<li><a href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

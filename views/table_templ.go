@@ -20,7 +20,7 @@ import (
 )
 
 // filters is the form above a table. It puts all that it holds in the URL.
-func (v Visit) filters(hint string) templ.Component {
+func (v View) filters(hint string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -187,7 +187,7 @@ func (v Visit) filters(hint string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if chips := v.inForce(); len(chips) > 0 {
+		if chips := v.activeFilters(); len(chips) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<ul class=\"chips\" id=\"in-force\" aria-label=\"Filters in force\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -267,7 +267,7 @@ func names[T ~string](values []T) []string {
 	return texts
 }
 
-func (v Visit) choice(name string, values []string) templ.Component {
+func (v View) choice(name string, values []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -377,8 +377,8 @@ func (v Visit) choice(name string, values []string) templ.Component {
 	})
 }
 
-// column is a heading that sorts by its key, and reverses the order if it is chosen already.
-func (v Visit) column(title, key, defaultSort, class string) templ.Component {
+// column is a table heading that sorts by its key, or reverses the order if that is already the sort key.
+func (v View) column(title, key, defaultSort, class string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -637,7 +637,7 @@ func pagingOf[T any](list fleet.List[T], noun string) paging {
 	return paging{len(list.Items), list.Total, noun, list.Next}
 }
 
-func (v Visit) pager(p paging) templ.Component {
+func (v View) pager(p paging) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -753,7 +753,7 @@ func noMatch() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if isUnlisted(ctx) {
+		if hasInvalidFilters(ctx) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<h2>These filters cannot be used</h2><p>Correct them above, or <a href=\"?\">clear the filters</a>.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -842,7 +842,7 @@ func cell(class string, content templ.Component) templ.Component {
 }
 
 // list is the card of a list page. It shows the rows and a pager, or else why there are none. The children are the text for an empty fleet.
-func (v Visit) list(p paging, rows templ.Component) templ.Component {
+func (v View) list(p paging, rows templ.Component) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -879,7 +879,7 @@ func (v Visit) list(p paging, rows templ.Component) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if v.limited() {
-			templ_7745c5c3_Err = v.noneInReach(p.noun+"s").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.noneVisible(p.noun+"s").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -19,7 +19,7 @@ import (
 // maxTiles bounds a page for a pool of a thousand machines.
 const maxTiles = 120
 
-// drawn returns the machines that get a tile. If there are too many, those with a diagnosis come first, and then those that move.
+// drawn returns the machines that get a tile. If there are too many, it prefers those with a diagnosis, and then those that are rolling.
 func drawn(machines []fleet.Machine, diagnoses []fleet.Diagnosis) []fleet.Machine {
 	if len(machines) <= maxTiles {
 		return machines
@@ -102,7 +102,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				var templ_7745c5c3_Var4 = []any{templ.KV(lookOf(m.State).tone, !alarmed), templ.KV("bad", alarmed)}
+				var templ_7745c5c3_Var4 = []any{templ.KV(styleOf(m.State).tone, !alarmed), templ.KV("bad", alarmed)}
 				templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var4...)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -123,7 +123,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression("machine-" + m.Name).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 33, Col: 108}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 33, Col: 109}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 				if templ_7745c5c3_Err != nil {
@@ -136,7 +136,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(m.State)).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 33, Col: 139}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 33, Col: 140}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 				if templ_7745c5c3_Err != nil {
@@ -160,7 +160,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = icon(lookOf(m.State).icon).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = icon(styleOf(m.State).icon).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -212,7 +212,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = icon(diagnosisLook(diagnoses[i]).icon).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = icon(diagnosisStyle(diagnoses[i]).icon).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

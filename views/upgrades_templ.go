@@ -12,11 +12,11 @@ import templruntime "github.com/a-h/templ/runtime"
 import "slipway/internal/fleet"
 
 // Upgrades is the list of upgrades.
-func (v Visit) Upgrades(list fleet.List[fleet.Upgrade]) Page {
+func (v View) Upgrades(list fleet.List[fleet.Upgrade]) Page {
 	return Page{Title: "Upgrades", Section: "/upgrades", Live: v.URL.RequestURI(), Content: v.upgrades(list)}
 }
 
-func (v Visit) upgrades(list fleet.List[fleet.Upgrade]) templ.Component {
+func (v View) upgrades(list fleet.List[fleet.Upgrade]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -33,7 +33,7 @@ func (v Visit) upgrades(list fleet.List[fleet.Upgrade]) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = v.stopBanner("/upgrades").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.fleetPauseBanner("/upgrades").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -89,8 +89,8 @@ func (v Visit) upgrades(list fleet.List[fleet.Upgrade]) templ.Component {
 	})
 }
 
-// upgradeTable lists the upgrades of the whole fleet, or else of the one cluster whose page it is on.
-func (v Visit) upgradeTable(upgrades []fleet.Upgrade, wholeFleet bool) templ.Component {
+// upgradeTable lists the upgrades of the whole fleet, or of one cluster on that cluster's page.
+func (v View) upgradeTable(upgrades []fleet.Upgrade, wholeFleet bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -288,7 +288,7 @@ func phaseStrip(u *fleet.Upgrade) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, phase := range u.Phases() {
-			l, state := phaseLook(u, phase)
+			l, state := phaseStyle(u, phase)
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -359,14 +359,14 @@ func phaseStrip(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " <span class=\"spoken\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " <span class=\"sr-only\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var15 string
 			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(state)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrades.templ`, Line: 77, Col: 32}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrades.templ`, Line: 77, Col: 33}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 			if templ_7745c5c3_Err != nil {

@@ -19,47 +19,47 @@ import (
 	"slipway/internal/selector"
 )
 
-// Visit is who looks at a page, where and when.
-type Visit struct {
-	User      account.User // zero before sign-in
-	FormToken string
-	URL       *url.URL
-	Nonce     string     // tells this load of the page from any other; empty in a live update
-	Action    string     // the path that the form was sent to, if the page answers one
-	Typed     url.Values // that form's fields, so that an error keeps them
-	Now       time.Time
-	Simulated bool
-	Lifecycle fleet.Lifecycle
-	Drivers   fleet.Drivers
-	Stop      fleet.FleetPause          // read only for the pages that show it
-	Matches   map[selector.Selector]int // likewise: the clusters that each role's selector matches
+// View is the context in which a page is rendered: the user, the request and the time. Its methods are the pages.
+type View struct {
+	User       account.User // zero before sign-in
+	FormToken  string
+	URL        *url.URL
+	Nonce      string     // unique to this page load; empty in a live update
+	Action     string     // the action of the submitted form that this page responds to; empty without one
+	Typed      url.Values // that form's fields, so that an error keeps them
+	Now        time.Time
+	Simulated  bool
+	Lifecycle  fleet.Lifecycle
+	Drivers    fleet.Drivers
+	FleetPause fleet.FleetPause          // read only for the pages that show it
+	Matches    map[selector.Selector]int // the number of clusters that each role's selector matches; read only for the pages that show it
 
-	// HasRole reports whether the visitor has a role over one thing of a collection, such as "clusters", so that no link or button is offered in vain.
+	// HasRole reports whether the user has a role over one object of a collection, such as "clusters". Pages use it to hide links and buttons that would fail.
 	HasRole func(role account.Role, collection, id string) bool
 
-	FilteredCluster fleet.ClusterRef // the one that the address narrows a list to
+	FilteredCluster fleet.ClusterRef // the cluster that the URL filters a list by
 }
 
-// Page is content, and what the layout needs to know of it.
+// Page is a page's content, with the details that the layout needs.
 type Page struct {
 	Title   string
 	Section string // the path of its entry in the navigation
 	Live    string // the address that the socket follows; empty for a page that stays as it is
 	Problem string // why the form that was just sent did not work
 	Content templ.Component
-	Outcome templ.Component // more on the problem, where no live update takes it away; nil if there is no more
+	Outcome templ.Component // details of the problem, placed where live updates leave them alone; may be nil
 }
 
-// The hidden fields that hold the nonce of a form's page, and the values that the form was first filled in with.
+// The hidden fields that hold the page's nonce, and the values that the form was rendered from.
 const (
-	NonceField = "nonce"
-	SeenField  = "seen"
+	NonceField    = "nonce"
+	OriginalField = "seen"
 )
 
 // EKSPath is the address of the EKS clusters that the inventory found.
 const EKSPath = "/eks-clusters"
 
-// The addresses of the visitor's own account, and of the list of all.
+// The addresses of the user's own account, and of the list of accounts.
 const (
 	AccountPath = "/account"
 	UsersPath   = "/users"
@@ -83,27 +83,27 @@ func RolloutPath(id string) string { return "/rollouts/" + id }
 // CausePath returns the address where a cause is explained.
 func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
 
-func (v Visit) may(role account.Role) bool { return v.User.Role.Includes(role) }
+func (v View) may(role account.Role) bool { return v.User.Role.Includes(role) }
 
-// mayAcrossFleet is for what reaches beyond any one team's clusters.
-func (v Visit) mayAcrossFleet(role account.Role) bool { return v.User.Clusters(role).MatchesAll() }
+// mayAcrossFleet reports whether the user has a role over every cluster.
+func (v View) mayAcrossFleet(role account.Role) bool { return v.User.Clusters(role).MatchesAll() }
 
-func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
+func (v View) param(name string) string { return v.URL.Query().Get(name) }
 
-// sent reports whether the page answers the form with this action, on a page that has several.
-func (v Visit) sent(action string) bool { return v.Action == action }
+// submitted reports whether the page responds to the form with this action.
+func (v View) submitted(action string) bool { return v.Action == action }
 
-// editing returns the visit for a form that edits something stored. Unless it was just sent, it is filled in with the present values.
-func (v Visit) editing(action string, present url.Values) Visit {
-	if !v.sent(action) {
+// editing returns the view for a form that edits stored values. It fills the form with those, unless the form was just submitted.
+func (v View) editing(action string, present url.Values) View {
+	if !v.submitted(action) {
 		v.Typed = maps.Clone(present)
-		v.Typed.Set(SeenField, present.Encode())
+		v.Typed.Set(OriginalField, present.Encode())
 	}
 	return v
 }
 
-// with returns the query of the present address with one parameter changed. Any other change goes back to the first page.
-func (v Visit) with(name, value string) string {
+// with returns the current query with one parameter changed. It drops the cursor, so the link leads to the first page.
+func (v View) with(name, value string) string {
 	query := maps.Clone(v.URL.Query())
 	query.Del("cursor")
 	if query.Set(name, value); value == "" {
@@ -125,8 +125,8 @@ func label[T ~string](name T) string {
 	return display.Capitalize(strings.ReplaceAll(string(name), "-", " "))
 }
 
-// label is the function of that name for a value of a filter, which may be a kind of cluster.
-func (v Visit) label(value string) string {
+// label is like the label function, but also knows the names of the kinds of cluster.
+func (v View) label(value string) string {
 	if kind := fleet.Kind(value); slices.Contains(v.Drivers.Kinds(), kind) {
 		return v.Drivers.Info(kind).Name
 	}
@@ -137,8 +137,8 @@ func day(t time.Time) string { return t.Format(time.DateOnly) }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-// timeOfDay has the date too, unless that is today's.
-func (v Visit) timeOfDay(t time.Time) string {
+// timeOfDay formats a time, and adds the date unless it is today.
+func (v View) timeOfDay(t time.Time) string {
 	if day(t.UTC()) == day(v.Now.UTC()) {
 		return t.UTC().Format(time.TimeOnly)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // Warnings is the list of the fleet's warnings.
-func (v Visit) Warnings(list fleet.List[fleet.Warning]) Page {
+func (v View) Warnings(list fleet.List[fleet.Warning]) Page {
 	return Page{Title: "Warnings", Section: "/warnings", Live: v.URL.RequestURI(), Content: v.warnings(list)}
 }
 
@@ -28,7 +28,7 @@ type warningGroup struct {
 	warnings        []fleet.Warning
 }
 
-// grouped splits warnings, which come in this order, where the column that they are sorted by changes.
+// grouped splits sorted warnings into groups by the sort column.
 func grouped(warnings []fleet.Warning, sort string) (groups []warningGroup) {
 	for _, w := range warnings {
 		g := warningGroup{id: "all", title: "All checks and clusters"}
@@ -47,7 +47,7 @@ func grouped(warnings []fleet.Warning, sort string) (groups []warningGroup) {
 	return groups
 }
 
-func (v Visit) warnings(list fleet.List[fleet.Warning]) templ.Component {
+func (v View) warnings(list fleet.List[fleet.Warning]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -167,7 +167,7 @@ func (v Visit) warnings(list fleet.List[fleet.Warning]) templ.Component {
 	})
 }
 
-func (v Visit) warningGroups(list fleet.List[fleet.Warning], sort string) templ.Component {
+func (v View) warningGroups(list fleet.List[fleet.Warning], sort string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -264,7 +264,7 @@ func (v Visit) warningGroups(list fleet.List[fleet.Warning], sort string) templ.
 }
 
 // newWarnings is the front page's card.
-func (v Visit) newWarnings(list fleet.List[fleet.Warning]) templ.Component {
+func (v View) newWarnings(list fleet.List[fleet.Warning]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -299,8 +299,8 @@ func (v Visit) newWarnings(list fleet.List[fleet.Warning]) templ.Component {
 	})
 }
 
-// clusterWarnings says that all is well only of a cluster that has just been checked.
-func (v Visit) clusterWarnings(c fleet.Cluster) templ.Component {
+// clusterWarnings lists a cluster's warnings. It reports a healthy cluster only if the latest check succeeded.
+func (v View) clusterWarnings(c fleet.Cluster) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -330,14 +330,14 @@ func (v Visit) clusterWarnings(c fleet.Cluster) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if c.Problem != "" {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<p class=\"calm\">The checks cannot run while the cluster is ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<p class=\"card-note\">The checks cannot run while the cluster is ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(string(c.State))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `warnings.templ`, Line: 105, Col: 79}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `warnings.templ`, Line: 105, Col: 84}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {
@@ -348,12 +348,12 @@ func (v Visit) clusterWarnings(c fleet.Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if c.SeenAt.IsZero() {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p class=\"calm\">The checks have not run yet.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<p class=\"card-note\">The checks have not run yet.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		} else if c.Failing() {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<p class=\"calm\">The latest check failed, so this is what was last known. ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<p class=\"card-note\">The latest check failed, so this is what was last known. ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -391,7 +391,7 @@ func (v Visit) clusterWarnings(c fleet.Cluster) templ.Component {
 	})
 }
 
-// checked never says that all is well without saying what was looked at.
+// checked lists the checks that passed and those that did not run, so that "no warnings" is not misleading.
 func checked(passed, skipped []fleet.Checked) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -452,7 +452,7 @@ func checked(passed, skipped []fleet.Checked) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<p>Other workloads and the CNI: only an upgrade looks at those</p></div></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<p>Other workloads and the CNI: only an upgrade checks those</p></div></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

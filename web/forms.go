@@ -81,7 +81,7 @@ func (s *Server) refuseForm(c echo.Context, problem error) error {
 	// If authorize rejected the request, its body is still unread. It may be the second click on a button that removed the sender's own access.
 	unread := c.Request().PostForm == nil && (code == fault.Unauthenticated || code == fault.Forbidden || code == fault.NotFound)
 	if unread && bufferBody(c) == nil {
-		refuse = s.pages.ActOnce(refuse)
+		refuse = s.pages.Deduplicate(refuse)
 	}
 	return refuse(c)
 }

@@ -90,15 +90,15 @@ func TestAStuckUpgradeIsRepairedFromItsPage(t *testing.T) {
 	s := start(t)
 	w := s.workload(pinned)
 	id, operator := s.stuck(w, stuckWorkers()), s.browser(account.Operator)
-	page := operator.awaitPage("/upgrades/"+id, "Mend the roll").want(http.StatusOK, "the roll of MachineDeployment prod-general is stuck").wantNot("runs to its end").wantInert()
-	s.browser(account.Viewer).get("/upgrades/"+id).want(http.StatusOK, "prod-general has not finished its roll", "operator role").wantNot("Mend the roll")
+	page := operator.awaitPage("/upgrades/"+id, "Repair the roll").want(http.StatusOK, "the roll of MachineDeployment prod-general is stuck").wantNot("runs to its end").wantInert()
+	s.browser(account.Viewer).get("/upgrades/"+id).want(http.StatusOK, "prod-general has not finished its roll", "operator role").wantNot("Repair the roll")
 	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{
 		"repair.supersedes": id, "repair.version": "v1.34.1", "repair.groups.0.stuck": "true", "repair.groups.1.stuck": "false", "repair.workerImages.prod-gpu": otherImage,
 	})
 
 	filled := fields{"version": "v1.34.1", "supersedes": id, "workerImage.prod-general": "", "workerImage.prod-gpu": otherImage}
-	operator.get("/clusters/"+w.id).click("Mend the roll").wantKept("/request", filled)
-	form := page.click("Mend the roll").wantInOrder("cancels the active upgrade", "prod-general has not finished", "prod-gpu is at v1.33.5").wantKept("/request", filled).wantInert()
+	operator.get("/clusters/"+w.id).click("Repair the roll").wantKept("/request", filled)
+	form := page.click("Repair the roll").wantInOrder("cancels the active upgrade", "prod-general has not finished", "prod-gpu is at v1.33.5").wantKept("/request", filled).wantInert()
 
 	form.submit("/request", fields{"version": "v1.36.0", "workerImage.prod-general": goodImage}).want(http.StatusUnprocessableEntity).
 		wantKept("/request", fields{"version": "v1.36.0", "supersedes": id, "workerImage.prod-general": goodImage})
@@ -108,7 +108,7 @@ func TestAStuckUpgradeIsRepairedFromItsPage(t *testing.T) {
 	s.awaitState(id, fleet.Cancelled)
 	// Neither a second click nor the Back button reaches the new upgrade.
 	form.submit("/request", fields{"workerImage.prod-general": goodImage}).want(http.StatusConflict, "Open the upgrade").wantNoForm("/request")
-	page.click("Mend the roll").want(http.StatusOK, "Open the upgrade").wantNoForm("/request")
+	page.click("Repair the roll").want(http.StatusOK, "Open the upgrade").wantNoForm("/request")
 
 	s.decide(mend, fleet.Approve)
 	s.awaitState(mend, fleet.Succeeded)
@@ -122,7 +122,7 @@ func TestThePlanThatRepairsAControlPlaneSaysWhatItMarks(t *testing.T) {
 	s := start(t)
 	w := s.workload(pinned)
 	id, operator := s.stuck(w, object{"image": goodImage, "controlPlaneImage": badImage}), s.browser(account.Operator)
-	mend := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
+	mend := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
 		submit("/request", fields{"controlPlaneImage": goodImage}).created()
 	operator.get("/upgrades/"+mend).wantInOrder("Mark Machine", "for deletion", "It never joined").wantInert()
 	s.decide(mend, fleet.Approve)
@@ -135,17 +135,17 @@ func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
 	w := s.workload(pinned)
 	id, operator := s.stuck(w, stuckWorkers()), s.browser(account.Operator)
 	operator.get("/upgrades/"+id).wantInOrder("If you cancel now", "is stuck", "Left behind", "MachineDeployment prod-gpu", "Cancel the upgrade").
-		submit("/cancel", nil).follow().want(http.StatusOK, "Mend the roll")
+		submit("/cancel", nil).follow().want(http.StatusOK, "Repair the roll")
 
-	front := operator.awaitPage("/", "Mend the roll").wantInOrder("Needs a person", "prod", "Unfinished roll", "prod-general", "Mend the roll", "Under way").wantInert()
-	front.click("Mend the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage}).
+	front := operator.awaitPage("/", "Repair the roll").wantInOrder("Needs a person", "prod", "Unfinished roll", "prod-general", "Repair the roll", "Under way").wantInert()
+	front.click("Repair the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage}).
 		submit("/request", nil).want(http.StatusConflict, "prod-general is already rolling", "another image")
 	s.browser(account.Viewer).get("/").wantInOrder("Needs a person", "prod-general", "Open the cluster")
 
 	for _, warning := range testkit.Must(s.DB.Cluster(t.Context(), w.id)).Warnings {
 		operator.post("/warnings/"+warning.ID+"/snooze", fields{"reason": "tomorrow", "length": "24h"}).want(http.StatusSeeOther)
 	}
-	operator.get("/").wantNot("Mend the roll")
+	operator.get("/").wantNot("Repair the roll")
 	for _, path := range []string{"/clusters/" + w.id, "/clusters?q=prod", "/search?q=prod"} {
 		if page := operator.get(path).want(http.StatusOK, "Unfinished roll"); strings.Contains(page.body, `data-state="stable"`) {
 			t.Errorf("%s shows it as stable", path)
@@ -174,7 +174,7 @@ func TestAStuckRollIsNeverSaidToHaveNothingToChange(t *testing.T) {
 	s := start(t)
 	w := s.workload(pinned)
 	id := s.stuck(w, object{"image": goodImage, "workerImages": object{"gpu": badImage}})
-	s.browser(account.Operator).awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").submit("/request", nil).
+	s.browser(account.Operator).awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").submit("/request", nil).
 		want(http.StatusConflict, "prod-gpu is already rolling", "another image")
 }
 
@@ -192,10 +192,10 @@ func TestAStuckClusterOfARolloutIsSkippedThereFirst(t *testing.T) {
 	})
 	s.stall(id)
 
-	page := operator.awaitPage("/upgrades/"+id, "Skip it there").wantNot("Mend the roll")
+	page := operator.awaitPage("/upgrades/"+id, "Skip it there").wantNot("Repair the roll")
 	operator.get("/clusters/" + w.id + "/request?supersedes=" + id).wantNoForm("/request")
 	page.click("Skip it there").submit("/skip", fields{"clusterId": w.id, "reason": "bad image"}).want(http.StatusSeeOther)
-	operator.awaitPage("/upgrades/"+id, "Mend the roll").want(http.StatusOK, "bad image")
+	operator.awaitPage("/upgrades/"+id, "Repair the roll").want(http.StatusOK, "bad image")
 }
 
 func TestAnyActiveUpgradeCanBeSupersededFromTheClustersPage(t *testing.T) {
@@ -247,7 +247,7 @@ func TestAStuckRollOfEtcdIsRepairedFromItsPage(t *testing.T) {
 		s.stall(id)
 		w.management.Edit("Machine", "default", "prod-etcd-4", `{"metadata": {"creationTimestamp": "2020-01-01T00:00:00Z"}}`)
 
-		form := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").want(http.StatusOK, "another image for etcd").wantInert().
+		form := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").want(http.StatusOK, "another image for etcd").wantInert().
 			wantKept("/request", fields{"version": "v1.34.1", "supersedes": id, "etcdImage": "", "controlPlaneImage": kept, "workerImage.prod-gpu": kept})
 		mend := form.submit("/request", fields{"image": goodImage, "etcdImage": goodImage}).created()
 		s.decide(mend, fleet.Approve)
@@ -267,7 +267,7 @@ func TestTheFormThatRepairsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	operator.awaitPage("/upgrades/"+id, "prod-etcd-4 is not a healthy member")
 	s.stall(id)
 
-	operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"controlPlaneTemplate": "mine", "controlPlaneImage": ""})
+	operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").wantKept("/request", fields{"controlPlaneTemplate": "mine", "controlPlaneImage": ""})
 	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"repair.controlPlaneTemplate": "mine"})
 }
 
@@ -284,7 +284,7 @@ func TestUnderAClassTheFormThatRepairsAsksForTheSharedImageFirst(t *testing.T) {
 	operator.awaitPage("/upgrades/"+id, "has no Node")
 	s.stall(id)
 
-	form := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").want(http.StatusOK, "Image of every group").wantNot("For each that is given none")
+	form := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").want(http.StatusOK, "Image of every group").wantNot("For each that is given none")
 	form.submit("/request", fields{"workerImage.prod-general": goodImage, "workerImage.prod-gpu": goodImage}).want(http.StatusUnprocessableEntity, "name one for every group")
 	form.submit("/request", fields{"image": goodImage}).created()
 }

@@ -41,7 +41,7 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.echo.HTTPErrorHandler = s.fail
 	s.pages.PageOf = s.pageOf
 	s.echo.Use(s.assignRequestID, s.logRequests, recoverPanics, secureHeaders, s.redirectToForm)
-	s.echo.Use(s.authorize, readBody, s.reauthorize, s.checkForgery, s.extendTimeout, s.pages.ActOnce, s.pages.Recall)
+	s.echo.Use(s.authorize, readBody, s.reauthorize, s.checkForgery, s.extendTimeout, s.pages.Deduplicate, s.pages.RestoreForm)
 	s.addRoutes()
 	return s
 }

@@ -50,7 +50,7 @@ type Cluster struct {
 	ManagedBy   string `json:"managedBy,omitempty" doc:"What the config says of it: a tool, or none."`
 	VersionTool string `json:"versionTool,omitempty" doc:"On EKS, what its settings say of that. The config wins."`
 	Etcd        Etcd   `json:"etcd,omitzero"`
-	Rolling     string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or mend it."`
+	Rolling     string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or repair it."`
 
 	Repair *Repair `json:"repair,omitempty" doc:"Set if a roll is stuck or half done, and no upgrade is active."`
 

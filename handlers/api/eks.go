@@ -146,7 +146,7 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 }
 
 func (a *api) getExtendedSupport(ctx context.Context, _ *struct{}) (ExtendedSupport, error) {
-	s, err := a.Surcharges(ctx)
+	s, err := a.ExtendedSupportCost(ctx)
 	surcharged := func(c fleet.Cluster) Surcharged {
 		return Surcharged{ClusterID: c.ID, ClusterName: c.Name, Version: c.Hosted.Version, SupportDates: SupportDates(c.Hosted.Support)}
 	}

@@ -19,7 +19,7 @@ type UnfinishedGroup struct {
 	Name         string `json:"name"`
 	ControlPlane bool   `json:"controlPlane"`
 	Why          string `json:"why"`
-	Stuck        bool   `json:"stuck" doc:"Its roll has begun, so it takes another image or template to mend it. Otherwise it is only behind."`
+	Stuck        bool   `json:"stuck" doc:"Its roll has begun, so it takes another image or template to repair it. Otherwise it is only behind."`
 }
 
 func repairOf(r fleet.Repair) *Repair {

@@ -118,7 +118,7 @@ func TestARollThatABadImageHasStuckIsMendedFromItsPage(t *testing.T) {
 	stuck := awaitMachine(t, cluster, "a machine that never joins", isNewAndProvisioned)
 	ada.Sees(`h1 [data-state="needs-attention"]`)
 	ada.Reads("#status", stuck.Name)
-	ada.Reads("#mend", "Mend the roll")
+	ada.Reads("#mend", "Repair the roll")
 	ada.Photograph("stuck")
 	ada.Follow("#mend")
 	ada.Fill("controlPlaneImage", newImage)

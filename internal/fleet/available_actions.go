@@ -14,7 +14,7 @@ func (p Policy) MayApprove(by, requester account.User, counted []Approval) bool 
 
 // MayWaive reports whether a person may waive the upgrade's health issues.
 func (u *Upgrade) MayWaive(by account.User) bool {
-	return by.Role.Includes(account.Approver) && u.CheckRoleAtRequest(by) == nil && !u.ownRequest(by)
+	return by.Role.Includes(account.Approver) && u.CheckRoleAtRequest(by) == nil && !u.forbiddenSelfApproval(by)
 }
 
 // MayOverride reports whether the upgrade has blockers that a person may override.
@@ -48,3 +48,6 @@ func (c Calendar) NextFreeze(now time.Time) (next Freeze, found bool) {
 	}
 	return slices.MinFunc(ahead, func(a, b Freeze) int { return a.From.Compare(b.From) }), true
 }
+
+// Removable reports whether an admin may remove the cluster. One that discovery would only find again is not removable.
+func (c Cluster) Removable() bool { return c.Imported() || c.Missing() || c.UnmergedDuplicate() }

@@ -34,7 +34,7 @@ func (s *Service) Remove(ctx context.Context, by account.User, id string) (heldV
 }
 
 func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluster) error {
-	if !c.Imported() && !c.Missing() && !c.UnmergedDuplicate() {
+	if !c.Removable() {
 		return fault.Errorf(fault.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
 	}
 	described, err := tx.DescribedIn(ctx, c.ID)

@@ -10,10 +10,10 @@ import (
 	"slipway/views"
 )
 
-// visitWithStop is for the pages that say when all upgrades are paused.
-func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
-	v = p.visit(c)
-	v.Stop, err = p.read(c).FleetPause(c.Request().Context())
+// viewWithFleetPause is view for the pages that show whether all upgrades are paused.
+func (p *Pages) viewWithFleetPause(c echo.Context) (v views.View, err error) {
+	v = p.view(c)
+	v.FleetPause, err = p.read(c).FleetPause(c.Request().Context())
 	return v, err
 }
 
@@ -27,8 +27,8 @@ func (p *Pages) PauseAll(c echo.Context) error {
 // ResumeAll lets upgrades write again.
 func (p *Pages) ResumeAll(c echo.Context) error {
 	ctx := unlessChanged(c, "the pause of all upgrades", func(ctx context.Context, r db.Reader) (url.Values, error) {
-		stop, err := r.FleetPause(ctx)
-		return views.StopValues(stop), err
+		pause, err := r.FleetPause(ctx)
+		return views.FleetPauseValues(pause), err
 	})
 	return redirect(c, nextPage(c), p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User))
 }

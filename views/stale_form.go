@@ -9,7 +9,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Each function here says what a form saw of the thing that it would change. Nil means that there is nothing to undo.
+// Each *Values function returns the state that a form was rendered from, so that the handler can detect a stale form.
+// Nil means that the form cannot undo anyone's change.
 
 // RolesValues fills in the form for an account's roles, with a spare row.
 func RolesValues(u account.User) url.Values {
@@ -23,15 +24,15 @@ func RolesValues(u account.User) url.Values {
 	return values
 }
 
-// StopValues tells one pause of all upgrades from another.
-func StopValues(s fleet.FleetPause) url.Values {
+// FleetPauseValues identifies a pause of all upgrades.
+func FleetPauseValues(s fleet.FleetPause) url.Values {
 	if !s.On() {
 		return nil
 	}
 	return url.Values{"stop": {s.By, s.Reason, strconv.FormatInt(s.At.UnixMilli(), 10)}}
 }
 
-// SnoozeValues tells one snooze from another.
+// SnoozeValues identifies a snooze.
 func SnoozeValues(s fleet.Snooze, now time.Time) url.Values {
 	if !s.Active(now) {
 		return nil
@@ -39,14 +40,14 @@ func SnoozeValues(s fleet.Snooze, now time.Time) url.Values {
 	return url.Values{"snooze": {s.By, strconv.FormatInt(s.Until.UnixMilli(), 10)}}
 }
 
-// PauseValues tells one pause of an upgrade or a rollout from another, by the number of its event.
+// PauseValues identifies a pause of an upgrade or a rollout, by its event's ID.
 func PauseValues(event int64) url.Values {
 	return url.Values{"pause": {strconv.FormatInt(event, 10)}}
 }
 
-// typedIn returns the fields that were just sent, but only to the form that they were typed in.
-func (v Visit) typedIn(action string) url.Values {
-	if !v.sent(action) {
+// typedIn returns the submitted fields if they belong to the form with this action, or else nil.
+func (v View) typedIn(action string) url.Values {
+	if !v.submitted(action) {
 		return nil
 	}
 	return v.Typed

@@ -12,24 +12,24 @@ import (
 )
 
 const (
-	sentLifetime    = time.Hour
-	maxSentPerOwner = 16
-	maxTyped        = 512 << 10
-	// maxSentBytes holds once for people who are signed in and once for strangers, who thus cannot push the others' forms out.
-	maxSentBytes = 16 << 20
-	sentOverhead = 4 << 10
+	savedLifetime    = time.Hour
+	maxSavedPerOwner = 16
+	maxTyped         = 512 << 10
+	// maxSavedBytes applies separately to signed-in and anonymous users, so that anonymous users cannot evict the others' forms.
+	maxSavedBytes = 16 << 20
+	savedOverhead = 4 << 10
 )
 
 // owner is a user, or else a browser that is not signed in.
 type owner struct{ user, browser string }
 
-// sentForm is a form that was sent, and what came of it.
-type sentForm struct {
+// savedForm is a submitted form and its result.
+type savedForm struct {
 	owner     owner
 	id        string
 	page      url.URL // where it is shown
 	action    string  // the path that it was sent to
-	typed     string  // its fields, URL-encoded, but for the secret ones
+	typed     string  // its URL-encoded fields, without the secret ones
 	problem   error   // nil if it was not refused
 	requestID string
 	show      echo.HandlerFunc // nil for the page's own handler
@@ -37,40 +37,40 @@ type sentForm struct {
 	expires   time.Time
 }
 
-func (f sentForm) address() string { return withSent(f.page, f.id) }
+func (f savedForm) address() string { return withFormID(f.page, f.id) }
 
-func (f sentForm) size() int {
-	return sentOverhead + len(f.typed) + len(f.action) + len(f.page.Path) + len(f.page.RawQuery)
+func (f savedForm) size() int {
+	return savedOverhead + len(f.typed) + len(f.action) + len(f.page.Path) + len(f.page.RawQuery)
 }
 
-// sentForms holds the newest forms in memory.
-type sentForms struct {
+// savedForms holds the newest forms in memory.
+type savedForms struct {
 	mu    sync.Mutex
-	forms []sentForm // oldest first
+	forms []savedForm // oldest first
 }
 
-// keep adds a form, in place of any with its owner and ID, and drops the oldest that are over a limit.
-func (s *sentForms) keep(form sentForm, now time.Time) {
-	if form.expires = now.Add(sentLifetime); len(form.typed) > maxTyped {
+// keep adds a form, replacing any with the same owner and ID, and evicts the oldest forms that exceed a limit.
+func (s *savedForms) keep(form savedForm, now time.Time) {
+	if form.expires = now.Add(savedLifetime); len(form.typed) > maxTyped {
 		form.typed = ""
 	}
-	if form.problem != nil { // its cause may hold anything, of any size
+	if form.problem != nil { // keep only the message: the wrapped error could hold anything, of any size
 		form.problem = fault.Errorf(fault.CodeOf(form.problem), "%s", fault.MessageOf(form.problem))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	kept, owned, size := []sentForm{form}, 1, form.size()
+	kept, owned, size := []savedForm{form}, 1, form.size()
 	for _, old := range slices.Backward(s.forms) {
 		if !now.Before(old.expires) || old.owner == form.owner && old.id == form.id {
 			continue
 		}
 		if old.owner == form.owner {
-			if owned++; owned > maxSentPerOwner {
+			if owned++; owned > maxSavedPerOwner {
 				continue
 			}
 		}
 		if (old.owner.user == "") == (form.owner.user == "") {
-			if size += old.size(); size > maxSentBytes {
+			if size += old.size(); size > maxSavedBytes {
 				continue
 			}
 		}
@@ -81,7 +81,7 @@ func (s *sentForms) keep(form sentForm, now time.Time) {
 }
 
 // find returns the newest form that one of the owners has under an ID, if it is for the page at that path. Otherwise it returns zero.
-func (s *sentForms) find(owners []owner, id, path string, now time.Time) sentForm {
+func (s *savedForms) find(owners []owner, id, path string, now time.Time) savedForm {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, form := range slices.Backward(s.forms) {
@@ -92,12 +92,12 @@ func (s *sentForms) find(owners []owner, id, path string, now time.Time) sentFor
 			return form
 		}
 	}
-	return sentForm{}
+	return savedForm{}
 }
 
 // drop forgets the owners' form with an ID, or all of theirs if the ID is empty.
-func (s *sentForms) drop(owners []owner, id string) {
+func (s *savedForms) drop(owners []owner, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.forms = slices.DeleteFunc(s.forms, func(f sentForm) bool { return slices.Contains(owners, f.owner) && (id == "" || f.id == id) })
+	s.forms = slices.DeleteFunc(s.forms, func(f savedForm) bool { return slices.Contains(owners, f.owner) && (id == "" || f.id == id) })
 }

@@ -15,29 +15,29 @@ import (
 	"slipway/jobs"
 )
 
-func TestHeldFormsAreBoundedAndStrangersPushOutOnlyEachOther(t *testing.T) {
-	var s sentForms
+func TestSavedFormsAreBoundedAndAnonymousUsersEvictOnlyEachOther(t *testing.T) {
+	var s savedForms
 	now, page, ada := time.Now(), url.URL{Path: "/"}, owner{user: "ada"}
 	holds := func(o owner, id string) bool { return s.find([]owner{o}, id, "/", now).id != "" }
-	for i := range maxSentPerOwner + 1 {
-		s.keep(sentForm{owner: ada, id: fmt.Sprint(i), page: page}, now)
+	for i := range maxSavedPerOwner + 1 {
+		s.keep(savedForm{owner: ada, id: fmt.Sprint(i), page: page}, now)
 	}
 	if holds(ada, "0") || !holds(ada, "1") {
-		t.Errorf("of %d forms of one person, %d are held", maxSentPerOwner+1, len(s.forms))
+		t.Errorf("of %d forms of one person, %d are held", maxSavedPerOwner+1, len(s.forms))
 	}
 
 	text := strings.Repeat("x", maxTyped)
-	for i := range 2 * maxSentBytes / maxTyped {
-		s.keep(sentForm{owner: owner{browser: fmt.Sprint(i)}, id: "big", page: page, typed: text}, now)
+	for i := range 2 * maxSavedBytes / maxTyped {
+		s.keep(savedForm{owner: owner{browser: fmt.Sprint(i)}, id: "big", page: page, typed: text}, now)
 	}
-	if strangers := len(s.forms) - maxSentPerOwner; strangers > maxSentBytes/maxTyped || !holds(ada, "1") {
+	if strangers := len(s.forms) - maxSavedPerOwner; strangers > maxSavedBytes/maxTyped || !holds(ada, "1") {
 		t.Errorf("%d forms of strangers are held, and that of Ada: %v", strangers, holds(ada, "1"))
 	}
 
-	if now = now.Add(sentLifetime); holds(ada, "1") {
+	if now = now.Add(savedLifetime); holds(ada, "1") {
 		t.Error("a form is held past its time")
 	}
-	s.keep(sentForm{owner: ada, id: "last", page: page, typed: text + "x"}, now)
+	s.keep(savedForm{owner: ada, id: "last", page: page, typed: text + "x"}, now)
 	if len(s.forms) != 1 || s.forms[0].typed != "" {
 		t.Errorf("%d forms are left, and the first has %d bytes", len(s.forms), len(s.forms[0].typed))
 	}
@@ -50,13 +50,13 @@ func TestNoSecretFieldIsHeld(t *testing.T) {
 	for _, name := range []string{"csrf", "password", "present", "again", "token", "kubeconfig"} {
 		r.PostForm.Set(name, "secret")
 	}
-	p.hold(echo.New().NewContext(r, httptest.NewRecorder()), url.URL{Path: "/users"}, sentForm{})
-	if typed := p.sent.forms[0].typed; typed != "name=ben" {
+	p.saveForm(echo.New().NewContext(r, httptest.NewRecorder()), url.URL{Path: "/users"}, savedForm{})
+	if typed := p.saved.forms[0].typed; typed != "name=ben" {
 		t.Errorf("held %q", typed)
 	}
 }
 
-func TestStrangersCannotFillTheMemoryWithSubmissions(t *testing.T) {
+func TestAnonymousUsersCannotFillTheMemoryWithSubmissions(t *testing.T) {
 	var s submissions
 	now := time.Now()
 	send := func() {
@@ -65,10 +65,10 @@ func TestStrangersCannotFillTheMemoryWithSubmissions(t *testing.T) {
 		first, _ := s.begin(r, now)
 		s.finish(first, now)
 	}
-	for range maxStrangerSubmissions + 10 {
+	for range maxAnonymousSubmissions + 10 {
 		send()
 	}
-	if len(s.byKey) != maxStrangerSubmissions {
+	if len(s.byKey) != maxAnonymousSubmissions {
 		t.Errorf("%d are held", len(s.byKey))
 	}
 	now = now.Add(2 * repeatWindow)

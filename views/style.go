@@ -6,16 +6,16 @@ import (
 	"slipway/internal/vpc"
 )
 
-// look is how a state is drawn. Each has a shape as well as a colour.
-type look struct{ tone, icon string }
+// style is how a state is drawn. Each has an icon as well as a colour.
+type style struct{ tone, icon string }
 
 var (
-	good    = look{"good", "check"}
-	busy    = look{"busy", "spinner"}
-	waiting = look{"warn", "clock"}
-	alarm   = look{"bad", "alert"}
-	caution = look{"warn", "alert"}
-	idle    = look{"idle", "circle"}
+	good    = style{"good", "check"}
+	busy    = style{"busy", "spinner"}
+	waiting = style{"warn", "clock"}
+	alarm   = style{"bad", "alert"}
+	caution = style{"warn", "alert"}
+	idle    = style{"idle", "circle"}
 )
 
 // These are shown as states, though none is stored.
@@ -31,7 +31,7 @@ const (
 	notStarted  = "not-started"
 )
 
-var looks = map[string]look{
+var styles = map[string]style{
 	string(fleet.Stable):      good,
 	string(fleet.Upgrading):   busy,
 	string(fleet.Unreachable): alarm,
@@ -94,8 +94,8 @@ var looks = map[string]look{
 	string(fleet.SupportEnded):    alarm,
 }
 
-func lookOf[T ~string](state T) look {
-	if l, ok := looks[string(state)]; ok {
+func styleOf[T ~string](state T) style {
+	if l, ok := styles[string(state)]; ok {
 		return l
 	}
 	return idle

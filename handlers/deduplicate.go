@@ -17,21 +17,21 @@ import (
 )
 
 const (
-	// repeatWindow is how long after its answer a form that comes again is taken for a second click.
+	// repeatWindow is how long after a response an identical form counts as a double click.
 	repeatWindow = 30 * time.Second
-	// A session has one finished submission at most. Strangers have no session, so they get a limit of their own.
-	maxStrangerSubmissions = 1024
+	// A session keeps at most one finished submission. Anonymous users have no session, so they share this limit.
+	maxAnonymousSubmissions = 1024
 )
 
-// submission is a form that is being handled or has just been, with the answer for a second click to get too.
+// submission is a form that is being handled or was just handled, with the response that a second click also gets.
 type submission struct {
-	session  string // a hash; empty for a stranger
+	session  string // a hash; empty for an anonymous user
 	done     chan struct{}
 	finished time.Time // zero until it is done
 
 	location string
 	cookies  []string
-	held     sentForm
+	saved    savedForm
 }
 
 type submissions struct {
@@ -39,9 +39,9 @@ type submissions struct {
 	byKey map[string]*submission
 }
 
-// ActOnce handles a form once, however often its button is clicked. A browser abandons the first request at the
-// second click, so each repeat waits for the first one's answer and gets the same.
-func (p *Pages) ActOnce(next echo.HandlerFunc) echo.HandlerFunc {
+// Deduplicate handles a form once, however often its button is clicked. A browser abandons the first request
+// at the second click, so each repeat waits for the first response and gets the same.
+func (p *Pages) Deduplicate(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if !IsForm(r) || r.PostForm.Get(views.NonceField) == "" {
@@ -57,10 +57,10 @@ func (p *Pages) ActOnce(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		header := c.Response().Header()
 		first.location, first.cookies = header.Get(echo.HeaderLocation), slices.Clone(header.Values(echo.HeaderSetCookie))
-		if held, _ := c.Get(heldKey).(sentForm); held.once {
-			first.held = held
-		} else if id := sentFrom(r); id != "" && held.id == "" { // it worked, so Back is not to show the refusal before it
-			p.sent.drop(ownersOf(r), id)
+		if saved, _ := c.Get(savedKey).(savedForm); saved.once {
+			first.saved = saved
+		} else if id := referringFormID(r); id != "" && saved.id == "" { // it succeeded, so Back must not show the earlier error
+			p.saved.drop(ownersOf(r), id)
 		}
 		return nil
 	}
@@ -71,13 +71,13 @@ func (p *Pages) repeat(c echo.Context, first *submission) error {
 	for _, cookie := range first.cookies {
 		c.Response().Header().Add(echo.HeaderSetCookie, cookie)
 	}
-	switch form := first.held; {
+	switch form := first.saved; {
 	case first.location == "":
 		return errors.New("the first of two clicks got no answer")
-	case form.once: // the page that the first click loaded may have used it up, unseen
-		p.sent.drop([]owner{form.owner}, form.id)
+	case form.once: // the first click's page may have consumed it without being displayed
+		p.saved.drop([]owner{form.owner}, form.id)
 		form.id = fleet.NewID()
-		p.sent.keep(form, p.Now())
+		p.saved.keep(form, p.Now())
 		return seeOther(c, form.address())
 	}
 	return seeOther(c, first.location)
@@ -97,7 +97,7 @@ func (s *submissions) begin(r *http.Request, now time.Time) (first *submission, 
 	}
 	if fresh.session != "" { // pause, resume and pause again are three changes, even from one page
 		s.forget(func(old *submission) bool { return old.session == fresh.session })
-	} else if len(s.byKey) >= maxStrangerSubmissions {
+	} else if len(s.byKey) >= maxAnonymousSubmissions {
 		return fresh, false
 	}
 	if s.byKey == nil {
@@ -119,8 +119,8 @@ func (s *submissions) finish(first *submission, now time.Time) {
 	close(first.done)
 }
 
-// fingerprint is the same for the same form, with the same values, from the same load of a page.
-// It takes the session from the cookie, since the first click may have ended it.
+// fingerprint identifies a submission by its form, its values and its page load.
+// It takes the session from the cookie, since the first click may have ended the session.
 func fingerprint(r *http.Request) string {
 	parts := []string{r.URL.RequestURI(), r.PostForm.Encode()}
 	if cookie, err := r.Cookie(SessionCookie); err == nil && r.PostForm.Has("csrf") {

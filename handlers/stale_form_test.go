@@ -18,11 +18,11 @@ func TestAStaleFormOfRolesComesBackWithNoGrantThatNobodyChose(t *testing.T) {
 	shop, lab := account.Grant{Role: account.Viewer, Selector: "team=shop"}, account.Grant{Role: account.Approver, Selector: "team=lab"}
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
 	r.PostForm = url.Values{
-		views.SeenField: {views.RolesValues(account.User{}.With([]account.Grant{shop})).Encode()},
-		"role":          {"viewer", ""}, "selector": {"*", ""},
+		views.OriginalField: {views.RolesValues(account.User{}.With([]account.Grant{shop})).Encode()},
+		"role":              {"viewer", ""}, "selector": {"*", ""},
 	}
 	c := echo.New().NewContext(r, nil)
-	err := checkSeen(c, "the roles", views.RolesValues(account.User{}.With([]account.Grant{shop, lab})))
+	err := checkStale(c, "the roles", views.RolesValues(account.User{}.With([]account.Grant{shop, lab})))
 	if got := submittedGrants(c); fault.CodeOf(err) != fault.Conflict || !slices.Equal(got, []account.Grant{lab, {Role: account.Viewer, Selector: "*"}}) {
 		t.Errorf("got %v and %v", got, err)
 	}

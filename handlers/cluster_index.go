@@ -13,11 +13,11 @@ import (
 	"slipway/views"
 )
 
-// directory finds a cluster by its ID or its name, folded.
-type directory map[string]fleet.Candidate
+// clusterIndex finds a cluster by its ID or its case-folded name.
+type clusterIndex map[string]fleet.Candidate
 
-func directoryOf(candidates []fleet.Candidate) directory {
-	d := directory{}
+func indexClusters(candidates []fleet.Candidate) clusterIndex {
+	d := clusterIndex{}
 	for _, c := range candidates {
 		d[db.Fold(c.Name)] = c
 	}
@@ -27,8 +27,8 @@ func directoryOf(candidates []fleet.Candidate) directory {
 	return d
 }
 
-// ids reads a list of names and IDs. A space parts two of them, unless it is inside a name. With an error, it still returns those that it knows.
-func (d directory) ids(typed string) (ids []string, err error) {
+// ids parses a list of names and IDs. Spaces separate them too, unless the entry is a known name. On an error, it still returns the IDs that it found.
+func (d clusterIndex) ids(typed string) (ids []string, err error) {
 	for entry := range strings.FieldsFuncSeq(typed, func(r rune) bool { return r == ',' || r == '\n' }) {
 		names := []string{entry}
 		if _, whole := d[db.Fold(entry)]; !whole {
@@ -45,8 +45,8 @@ func (d directory) ids(typed string) (ids []string, err error) {
 	return ids, err
 }
 
-// wave returns as much as it could read along with its error.
-func (d directory) wave(typed views.WaveForm) (fleet.WaveSpec, error) {
+// wave parses a wave's fields. On an error, it still returns what it could parse.
+func (d clusterIndex) wave(typed views.WaveForm) (fleet.WaveSpec, error) {
 	selector, err1 := selector.Parse(typed.Selector)
 	ids, err2 := d.ids(typed.Clusters)
 	concurrency, err3 := parseCount("concurrency", typed.Concurrency)
@@ -58,7 +58,7 @@ func (d directory) wave(typed views.WaveForm) (fleet.WaveSpec, error) {
 	return fleet.WaveSpec{Name: typed.Name, Selector: selector, ClusterIDs: ids, Concurrency: concurrency, Soak: soak, Approval: typed.Approval}, err
 }
 
-func (d directory) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err error) {
+func (d clusterIndex) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err error) {
 	for i, form := range typed {
 		wave, err := d.wave(form)
 		if err == nil && form.Blank() {
@@ -73,7 +73,7 @@ func (d directory) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err er
 }
 
 // forms writes waves as a person would type them.
-func (d directory) forms(waves []fleet.WaveSpec) (forms []views.WaveForm) {
+func (d clusterIndex) forms(waves []fleet.WaveSpec) (forms []views.WaveForm) {
 	for _, w := range waves {
 		names := make([]string, len(w.ClusterIDs))
 		for i, id := range w.ClusterIDs {
