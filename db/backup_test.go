@@ -72,7 +72,7 @@ func TestABackupBesideAWriterHoldsWholeCommitsAndAllThatCameBefore(t *testing.T)
 		for err == nil && ctx.Err() == nil {
 			c := imported(fleet.NewID())
 			err = s.Update(t.Context(), func(tx Tx) error {
-				return errors.Join(tx.AddCluster(t.Context(), c), tx.SetCredential(t.Context(), fleet.Credential{ClusterID: c.ID, Sealed: make([]byte, 5000)}))
+				return errors.Join(tx.AddCluster(t.Context(), c), tx.SetCredential(t.Context(), fleet.Credential{ClusterID: c.ID, Encrypted: make([]byte, 5000)}))
 			})
 		}
 		ended <- err

@@ -80,7 +80,7 @@ func TestDeletingAClusterTakesAllButItsHistory(t *testing.T) {
 	check(t, errors.Join(s.addUpgrade(u), s.decide(u, fleet.Cancel)))
 	s.update(func(tx Tx) error {
 		return errors.Join(
-			tx.SetCredential(ctx, fleet.Credential{ClusterID: mgmt.ID, Sealed: []byte{0, 1}}),
+			tx.SetCredential(ctx, fleet.Credential{ClusterID: mgmt.ID, Encrypted: []byte{0, 1}}),
 			tx.SetNodes(ctx, prod.ID, []fleet.Node{{Name: "n"}}))
 	})
 

@@ -6,7 +6,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-func credentialFields(c *fleet.Credential) []any { return []any{&c.ClusterID, &c.Sealed} }
+func credentialFields(c *fleet.Credential) []any { return []any{&c.ClusterID, &c.Encrypted} }
 
 // Credential returns the encrypted kubeconfig of an imported cluster.
 func (r Reader) Credential(ctx context.Context, clusterID string) (fleet.Credential, error) {
@@ -20,7 +20,7 @@ func (r Reader) Credentials(ctx context.Context) ([]fleet.Credential, error) {
 
 // SetCredential stores the encrypted kubeconfig of an imported cluster.
 func (t Tx) SetCredential(ctx context.Context, c fleet.Credential) error {
-	return t.exec(ctx, `INSERT OR REPLACE INTO credentials (cluster_id, sealed) VALUES (?, ?)`, c.ClusterID, c.Sealed)
+	return t.exec(ctx, `INSERT OR REPLACE INTO credentials (cluster_id, sealed) VALUES (?, ?)`, c.ClusterID, c.Encrypted)
 }
 
 // DeleteCredential deletes a cluster's encrypted kubeconfig.

@@ -140,7 +140,7 @@ func TestTheCAFollowsARotation(t *testing.T) {
 	untrusting, _, err := eks.NewDriver(f.options.Cloud, 0).Find(f.ctx(), c.Access)
 	testkit.Check(err)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
-		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Clusters.Key.Encrypt(untrusting, c.ID)})
+		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Encrypted: f.options.Clusters.Key.Encrypt(untrusting, c.ID)})
 	}))
 	requireWords(t, check().Problem, "not trusted")
 

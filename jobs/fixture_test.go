@@ -162,7 +162,7 @@ func (w *fixture) subscribe(receivers []notice.Receiver) {
 
 // storedKubeconfig decrypts the kubeconfig that an import has stored.
 func (w *fixture) storedKubeconfig(id string) fleet.Kubeconfig {
-	return testkit.Must(w.options.Clusters.Key.Decrypt(testkit.Must(w.DB.Credential(w.ctx(), id)).Sealed, id))
+	return testkit.Must(w.options.Clusters.Key.Decrypt(testkit.Must(w.DB.Credential(w.ctx(), id)).Encrypted, id))
 }
 
 // checksByHand turns off background probes from the start. Stopping them later is not enough, because a request may still be in flight.

@@ -242,7 +242,7 @@ func TestAnAnswerFromAnotherClusterGetsNoGracePeriod(t *testing.T) {
 	c := w.imported(w.sandbox.AddStandalone("edge", oldVersion, 1))
 	other := testkit.Must(kube.Inspector{}.Reduce(w.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig(), ""))
 	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error {
-		return tx.SetCredential(w.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: w.options.Clusters.Key.Encrypt(other, c.ID)})
+		return tx.SetCredential(w.ctx(), fleet.Credential{ClusterID: c.ID, Encrypted: w.options.Clusters.Key.Encrypt(other, c.ID)})
 	}))
 	requireWords(t, w.checked(c.ID).Problem, "now answers as a different cluster")
 }

@@ -60,7 +60,7 @@ func TestAProxyOutlivesARotationOfTheCA(t *testing.T) {
 	// Without its CA, the stored kubeconfig fails as one does whose CA was rotated.
 	stale := regexp.MustCompile(`certificate-authority-data: \S+\s+`).ReplaceAll(f.storedKubeconfig(id), nil)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
-		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: id, Sealed: f.options.Clusters.Key.Encrypt(stale, id)})
+		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: id, Encrypted: f.options.Clusters.Key.Encrypt(stale, id)})
 	}))
 	requireEqual(t, "CAs before", len(testkit.Must(kube.ParseReduced(stale)).Cluster.CertificateAuthorityData), 0)
 	f.start()

@@ -155,7 +155,7 @@ func (h *history) begin() {
 	h.waves = make([]fleet.WaveSpec, rapid.IntRange(1, 3).Draw(h.T, "waves"))
 	testkit.Check(h.DB.Update(h.Context(), func(tx db.Tx) error {
 		testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{ID: "m", Name: "m", Report: fleet.Report{Identity: "c0"}}))
-		testkit.Check(tx.SetCredential(h.Context(), fleet.Credential{ClusterID: "m", Sealed: h.key.Encrypt(nil, "m")}))
+		testkit.Check(tx.SetCredential(h.Context(), fleet.Credential{ClusterID: "m", Encrypted: h.key.Encrypt(nil, "m")}))
 		for i := range h.waves {
 			h.waves[i] = fleet.WaveSpec{Concurrency: rapid.SampledFrom([]int{1, modelCap + 1}).Draw(h.T, "concurrency"), Soak: modelSoak, Approval: rapid.Bool().Draw(h.T, "approval")}
 			faulty := i < len(h.waves)-1 && rapid.Bool().Draw(h.T, "no cluster can go")

@@ -294,7 +294,7 @@ func (s *simulation) checkWrite(r sandbox.Request) {
 	}
 	u := started[0]
 	valid := func(a fleet.Approval) bool {
-		return a.PlanHash == u.Plan.Hash() && (s.Now().Before(a.ExpiresAt) || u.InHandOff())
+		return a.PlanHash == u.Plan.Hash() && (s.Now().Before(a.ExpiresAt) || u.InEtcdHandOff())
 	}
 	s.require(u.NeedsReconcile() && u.State != fleet.Paused && slices.ContainsFunc(u.Approvals, valid), "promise 1: %s while %s, approved by %+v", r.Name, u.State, u.Approvals)
 	s.require(u.Progress[u.Current()].Write == fleet.WriteIntended, "promise 3: %s has no stored intent", r.Name)

@@ -29,7 +29,7 @@ func newTestDataDir(t *testing.T, clusters ...string) testDataDir {
 		for _, name := range clusters {
 			testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
 				testkit.Check(tx.AddCluster(t.Context(), fleet.Cluster{ID: name, Name: name, Kind: fleet.External, Report: fleet.Report{Identity: name}}))
-				return tx.SetCredential(t.Context(), fleet.Credential{ClusterID: name, Sealed: key.Encrypt([]byte(name), name)})
+				return tx.SetCredential(t.Context(), fleet.Credential{ClusterID: name, Encrypted: key.Encrypt([]byte(name), name)})
 			}))
 		}
 	})
@@ -69,7 +69,7 @@ func (v testDataDir) wantOpens(clusters ...string) {
 	v.with(func(database *db.DB, key *auth.Key) {
 		var got []string
 		for _, c := range testkit.Must(database.Credentials(v.t.Context())) {
-			secret, _ := key.Decrypt(c.Sealed, c.ClusterID)
+			secret, _ := key.Decrypt(c.Encrypted, c.ClusterID)
 			got = append(got, string(secret))
 		}
 		if got, want := strings.Join(got, ","), strings.Join(clusters, ","); got != want {

@@ -79,11 +79,11 @@ func reencrypt(ctx context.Context, database *db.DB, old, next *auth.Key) (count
 			return err
 		}
 		for _, c := range credentials {
-			secret, err := old.Decrypt(c.Sealed, c.ClusterID)
+			secret, err := old.Decrypt(c.Encrypted, c.ClusterID)
 			if err != nil {
 				return fmt.Errorf("the credential of cluster %s is damaged, so the key stays as it is: remove that cluster, and import it again", c.ClusterID)
 			}
-			if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ClusterID, Sealed: next.Encrypt(secret, c.ClusterID)}); err != nil {
+			if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ClusterID, Encrypted: next.Encrypt(secret, c.ClusterID)}); err != nil {
 				return err
 			}
 		}

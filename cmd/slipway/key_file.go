@@ -78,7 +78,7 @@ func readMatchingKey(path string, credentials []fleet.Credential) (*auth.Key, er
 }
 
 func decrypts(key *auth.Key, c fleet.Credential) bool {
-	_, err := key.Decrypt(c.Sealed, c.ClusterID)
+	_, err := key.Decrypt(c.Encrypted, c.ClusterID)
 	return err == nil
 }
 

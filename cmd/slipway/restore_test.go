@@ -18,7 +18,7 @@ import (
 
 func (v testDataDir) damage(cluster string) {
 	v.update(func(tx db.Tx) error {
-		return tx.SetCredential(v.t.Context(), fleet.Credential{ClusterID: cluster, Sealed: []byte("damaged")})
+		return tx.SetCredential(v.t.Context(), fleet.Credential{ClusterID: cluster, Encrypted: []byte("damaged")})
 	})
 }
 

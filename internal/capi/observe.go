@@ -73,7 +73,7 @@ func (o objects) evaluate(step fleet.Step, at writeState, g group, now time.Time
 	case at.missing != "" && o.controlPlane != nil: // a roll started by half of the change may never end without the rest
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
-		if seen.Lacks = at.missing; seen.Verdict != fleet.NotStarted {
+		if seen.MissingField = at.missing; seen.Verdict != fleet.NotStarted {
 			seen.Summary += ". " + step.Object.String() + " has only part of the change, and still lacks " + at.missing
 		}
 		return seen

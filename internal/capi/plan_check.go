@@ -103,7 +103,7 @@ func (p *Planner) checkVersions(groups []group) error {
 // checkReachable refuses a target that a group cannot reach. For workers too far behind the control plane, the error says how to go on.
 func (p *Planner) checkReachable(groups ...group) error {
 	for _, g := range groups {
-		if why := fleet.WhyStranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
+		if why := fleet.WhyTooFarBehind(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
 			return fault.Errorf(fault.Invalid, "%s", why)
 		}
 	}

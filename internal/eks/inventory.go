@@ -40,7 +40,7 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 	e := ekstypes.Decode(c.Hosted)
 	inventory := fleet.Inventory{
 		Title: "Amazon EKS", Facts: d.facts(c, e), Addons: e.Addons, Findings: oldNodeFindings(c, nodes), NodeManagers: managerNames, Support: supportTerms(e.Support),
-		PatchPicker: "EKS", LevelFirst: true, ChecksOwner: true, Tool: resourceOwner(c, "", nil).Tool,
+		PatchPicker: "EKS", CatchUpFirst: true, ChecksOwner: true, Tool: resourceOwner(c, "", nil).Tool,
 	}
 	var behind []string
 	for _, g := range e.Groups {

@@ -72,7 +72,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 			u.awaitApproval(now)
 		case u.scheduleIfHeld(now):
 		case u.Plan.Steps[step].Tool != "":
-			u.askForCommit(seen.Lacks, now)
+			u.askForCommit(seen.MissingField, now)
 		default:
 			u.startStep(now)
 			u.Status = "Writing to " + object.String()
@@ -126,7 +126,7 @@ func (u *Upgrade) RecordReadFailure(err error, now time.Time) {
 
 // approved reports whether the current step has enough valid approvals. Once the etcd hand-off has begun, it needs no new one.
 func (u *Upgrade) approved(now time.Time) bool {
-	return u.InHandOff() || len(u.validApprovals(now)) >= u.Scheduling.Policy.Needs()
+	return u.InEtcdHandOff() || len(u.validApprovals(now)) >= u.Scheduling.Policy.Needs()
 }
 
 func (u *Upgrade) validApprovals(now time.Time) []Approval {
@@ -144,7 +144,7 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 }
 
 // askForCommit asks a user to make the step's change, because the tool that manages the object would revert Slipway's write.
-func (u *Upgrade) askForCommit(lacks string, now time.Time) {
+func (u *Upgrade) askForCommit(missingField string, now time.Time) {
 	u.startStep(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
 	asked := "a commit"
@@ -153,8 +153,8 @@ func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 		asked = fmt.Sprintf("a change with %s", step.Tool)
 		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Tool)
 	}
-	if lacks != "" {
-		u.Status += ". It has only part of the change, and still lacks " + lacks
+	if missingField != "" {
+		u.Status += ". It has only part of the change, and still lacks " + missingField
 	}
 	if p.AwaitsCommit = true; p.Write == "" {
 		p.Write, p.AskedAt = WriteAsked, now

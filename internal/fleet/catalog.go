@@ -60,7 +60,7 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	}
 	first := min(from.Minor+1, to.Minor)
 	inventory := c.UpgradeInventory(nil)
-	if inventory.LevelFirst && slices.ContainsFunc(inventory.Groups, func(g NodeGroup) bool { return g.Behind }) {
+	if inventory.CatchUpFirst && slices.ContainsFunc(inventory.Groups, func(g NodeGroup) bool { return g.Behind }) {
 		first = from.Minor
 	}
 	for minor := first; minor <= to.Minor; minor++ {

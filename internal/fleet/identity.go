@@ -114,8 +114,8 @@ func (c *Cluster) Orphan(why string, now time.Time) {
 	c.Version, c.Kind = c.Report.Version, cmp.Or(c.Hosted.Kind, External)
 }
 
-// Join merges an import into the entry of the same cluster, which discovery found first.
-func (c *Cluster) Join(imported Cluster, now time.Time) {
+// AddImport merges an import into the entry of the same cluster, which discovery found first.
+func (c *Cluster) AddImport(imported Cluster, now time.Time) {
 	c.AlsoImported, c.OwnLabels = true, imported.OwnLabels
 	c.applyOwnLabels()
 	c.Settings = imported.withFallback(c.Settings)
@@ -128,8 +128,8 @@ func (c *Cluster) Join(imported Cluster, now time.Time) {
 // ManagedElsewhere reports whether another cluster holds this one's Cluster object. If so, the entry stays when its import is removed.
 func (c Cluster) ManagedElsewhere() bool { return c.Discovered() && c.ManagementID != c.ID }
 
-// Leave undoes Join for a cluster that is managed elsewhere.
-func (c *Cluster) Leave() {
+// DropImport undoes AddImport for a cluster that is managed elsewhere.
+func (c *Cluster) DropImport() {
 	c.AlsoImported, c.OwnLabels, c.Access, c.Hosted, c.Discovery.Watch = false, nil, Access{}, HostedCluster{}, Staleness{}
 	c.SetSource(c.Source)
 }

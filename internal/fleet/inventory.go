@@ -17,8 +17,8 @@ type Inventory struct {
 
 	// PatchPicker names what picks the patch, if a request gives only the minor.
 	PatchPicker string
-	// LevelFirst is set if groups that are behind must catch up before the control plane moves on.
-	LevelFirst bool
+	// CatchUpFirst is set if groups that are behind must catch up before the control plane moves on.
+	CatchUpFirst bool
 	// HasClass is set if a ClusterClass passes changes down to the groups.
 	HasClass bool
 	// ChecksOwner is set if the driver checks each resource's owner before it writes. Tool is then the owner of the control plane.

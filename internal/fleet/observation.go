@@ -38,8 +38,8 @@ type Observation struct {
 	Diagnoses []Diagnosis // why it waits, the likeliest cause first
 	// Issues is set if health issues are all that blocks the step. An approver may waive them.
 	Issues []HealthIssue
-	// Lacks names a field that is still unchanged, if a tool has applied only part of the step's change.
-	Lacks string
+	// MissingField names a field that is still unchanged, if a tool has applied only part of the step's change.
+	MissingField string
 	// Failing is set if the step waits on a failure that needs attention at once, though it may clear by itself.
 	Failing    bool
 	NewestNode time.Time // the newest Node's creation time; zero unless the step reads Nodes

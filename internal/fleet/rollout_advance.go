@@ -36,7 +36,7 @@ func (r *Rollout) reopen() {
 
 func (r *Rollout) finishPreview(now time.Time) {
 	r.PlanHash = r.hash()
-	if pending := r.where((*Member).Pending); len(pending) == 0 {
+	if !slices.ContainsFunc(r.Members, (*Member).Pending) {
 		r.fail("every cluster is left out, so there is nothing to approve"+CountMembers(r.Members).excludedNote(), now)
 	} else {
 		r.awaitApproval(now)

@@ -76,9 +76,9 @@ func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints 
 
 // Hold is the reason why an approved upgrade must wait. The zero value means that it may proceed.
 type Hold struct {
-	Why    string
-	Until  time.Time // set if the upgrade waits only for a time
-	Lapses bool      // the approval expires first
+	Why             string
+	Until           time.Time // set if the upgrade waits only for a time
+	ApprovalExpires bool      // the approval expires first
 }
 
 // Hold returns what delays the upgrade's start or its next write.
@@ -94,9 +94,9 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 		return Hold{Why: "Waiting: its rollout is paused"}
 	case c.Rollout == NeedsAttention && !u.Written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
-	case !ever && !u.inPhase() && !u.InHandOff():
+	case !ever && !u.inPhase() && !u.InEtcdHandOff():
 		return Hold{Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again"}
-	case opens.After(now) && !u.inPhase() && !u.InHandOff():
+	case opens.After(now) && !u.inPhase() && !u.InEtcdHandOff():
 		at := opens.UTC().Format("Mon 2006-01-02 15:04 UTC")
 		if u.approvalExpiresBy(opens, now) {
 			return Hold{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
@@ -149,9 +149,9 @@ func (u *Upgrade) inPhase() bool {
 // PauseField is the annotation by which a control plane is paused while its etcd rolls.
 const PauseField = `metadata.annotations["cluster.x-k8s.io/paused"]`
 
-// InHandOff reports whether the upgrade is in the etcd hand-off: it has paused the control plane to roll etcd, and not yet unpaused it.
+// InEtcdHandOff reports whether the upgrade is in the etcd hand-off: it has paused the control plane to roll etcd, and not yet unpaused it.
 // These steps run as one unit, since a paused control plane replaces no failed machine.
-func (u *Upgrade) InHandOff() bool {
+func (u *Upgrade) InEtcdHandOff() bool {
 	begun := false
 	for i, step := range u.Plan.Steps {
 		p, j := u.Progress[i], slices.IndexFunc(step.Changes, func(c Change) bool { return c.Field == PauseField })
@@ -170,10 +170,10 @@ func (u *Upgrade) InHandOff() bool {
 // scheduleIfHeld moves the upgrade to Scheduled if it has a Hold, and reports whether it did.
 func (u *Upgrade) scheduleIfHeld(now time.Time) bool {
 	hold := u.Hold(now)
-	if u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses = hold.Until, hold.Lapses; hold.Why == "" {
+	if u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses = hold.Until, hold.ApprovalExpires; hold.Why == "" {
 		return false
 	}
-	if u.InHandOff() {
+	if u.InEtcdHandOff() {
 		hold.Why += ". The control plane stays paused until then"
 	}
 	if u.State != Scheduled && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero()) { // the rollout's own events already cover the wait for a slot

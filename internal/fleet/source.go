@@ -13,7 +13,7 @@ type Source struct {
 	Labels    map[string]string `json:"labels,omitempty"`
 	Version   string            `json:"version,omitempty"`
 	Groups    []Group           `json:"groups,omitempty"`
-	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
+	Refusal   string            `json:"refusal,omitempty"` // why Slipway refuses to upgrade it
 
 	Kind      Kind   `json:"kind,omitempty"`  // empty means CAPI
 	Owner     string `json:"owner,omitempty"` // the object that propagates changes to its groups, as in "ClusterClass standard"; empty if none

@@ -120,8 +120,8 @@ func kubeletsOf(nodes []Node) map[string]string {
 	return kubelets
 }
 
-// WhyStranded explains why a worker group is too far behind its control plane to be upgraded, or returns "".
-func WhyStranded(group, version, controlPlane string) string {
+// WhyTooFarBehind explains why a worker group is too far behind its control plane to be upgraded, or returns "".
+func WhyTooFarBehind(group, version, controlPlane string) string {
 	from, errFrom := ParseVersion(version)
 	to, errTo := ParseVersion(controlPlane)
 	if errFrom != nil || errTo != nil || to.Minor-from.Minor < 2 {
@@ -137,7 +137,7 @@ func (c Cluster) WhyNotRepairable() string {
 		return "" // the topology may hold the group back, and a plan then skips it
 	}
 	for _, g := range c.Source.Groups {
-		if why := WhyStranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan skips such a MachinePool
+		if why := WhyTooFarBehind(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan skips such a MachinePool
 			return why
 		}
 	}

@@ -86,7 +86,7 @@ func (s *Service) storedKubeconfig(ctx context.Context, r db.Reader, id string) 
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig, err := s.options.Key.Decrypt(credential.Sealed, id)
+	kubeconfig, err := s.options.Key.Decrypt(credential.Encrypted, id)
 	if err != nil {
 		return nil, fmt.Errorf("decrypt the kubeconfig of cluster %s: %w", id, err)
 	}

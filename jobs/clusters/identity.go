@@ -208,5 +208,5 @@ func (tx *clusterTx) transferImport(ctx context.Context, id string, merged *flee
 	} else if failure != nil {
 		return failure
 	}
-	return tx.SetCredential(ctx, fleet.Credential{ClusterID: merged.ID, Sealed: tx.options.Key.Encrypt(kubeconfig, merged.ID)})
+	return tx.SetCredential(ctx, fleet.Credential{ClusterID: merged.ID, Encrypted: tx.options.Key.Encrypt(kubeconfig, merged.ID)})
 }

@@ -85,7 +85,7 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 			return fault.Errorf(fault.Conflict, "%s has just left Slipway: import it again", known.Name)
 		}
 		c.Discovery.Fingerprint = cmp.Or(c.Discovery.Fingerprint, c.Report.Fingerprint)
-		c.Join(imported, s.Now())
+		c.AddImport(imported, s.Now())
 		tx.enqueue(c.ID)
 		return s.saveConnection(ctx, tx.Tx, c, conn, c.Event(s.Now(), by.Name, "cluster.import", "Imported "+conn.String()+", which is this cluster"))
 	})

@@ -246,7 +246,7 @@ func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster,
 		return err
 	}
 	if seen.issued != nil {
-		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Sealed: s.options.Key.Encrypt(seen.issued, c.ID)}); err != nil {
+		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Encrypted: s.options.Key.Encrypt(seen.issued, c.ID)}); err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,7 @@ func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluste
 	if c.UnmergedDuplicate() || !c.ManagedElsewhere() {
 		return tx.forget(ctx, c, c.Event(tx.Now(), by.Name, "cluster.remove", "Removed from Slipway"))
 	}
-	c.Leave()
+	c.DropImport()
 	if err := tx.DeleteCredential(ctx, c.ID); err != nil {
 		return err
 	}
