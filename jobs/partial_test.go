@@ -69,6 +69,18 @@ func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
 	requireEqual(t, "what EKS said", got, before.Hosted)
 }
 
+func TestNewCredentialsKeepTheGroupsAddonsAndDatesThatEKSDenies(t *testing.T) {
+	f := newFixture(t, checksByHand).importEKS(awssim.EKSSpec{})
+	before := f.named("prod")
+	f.aws.Deny("eks:ListNodegroups", "eks:ListAddons", "eks:DescribeClusterVersions")
+	f.skew.Add(int64(time.Minute))
+	for _, c := range []fleet.Cluster{testkit.Must(f.clusters.ReplaceCredentials(f.ctx(), admin, before.ID, nil, before.Access)), f.checked(before.ID)} {
+		requireWords(t, c.Hosted.Problem, "eks:ListNodegroups")
+		c.Hosted.Problem = ""
+		requireEqual(t, "what EKS said", c.Hosted, before.Hosted)
+	}
+}
+
 func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
 	w := newFixture(t)
 	w.addEKS(awssim.EKSSpec{Name: "prod"})

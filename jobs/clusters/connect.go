@@ -125,6 +125,11 @@ func (s *Service) saveConnection(ctx context.Context, tx db.Tx, c fleet.Cluster,
 	if err := tx.DeleteCredential(ctx, c.ID); err != nil {
 		return err
 	}
+	// After a partial read, keep the stored description. The next probe reads again, and keeps only the parts that still fail.
+	if fresh := conn.hosted; fresh.Problem != "" && fresh.Endpoint == c.Hosted.Endpoint {
+		conn.hosted = c.Hosted
+		conn.hosted.Scope, conn.hosted.Problem, conn.hosted.Partial = fresh.Scope, fresh.Problem, true
+	}
 	events := []fleet.Event{event}
 	if conn.byAdmin.Code != "" {
 		events = append(events, c.Event(event.At, event.Actor, "cluster.confirm", "Confirmed sending the "+conn.byAdmin.Description))
