@@ -404,6 +404,20 @@ func TestAClusterOutlivesItsImportForAsLongAsItIsDiscovered(t *testing.T) {
 	}
 }
 
+func TestADiscoveredClusterIsNotTakenForTheEKSClusterThatItsSecretNowLeadsTo(t *testing.T) {
+	w := newFixture(t)
+	management := w.sandbox.AddManagement("mgmt", "v1beta2")
+	id := testkit.Must(w.clusters.Import(w.ctx(), admin, w.bySecret(management.AddCluster(prod()).Server))).ID
+	w.imported(management.Server)
+	w.awaitEntry("prod", "to be discovered", fleet.Cluster.Discovered)
+
+	other := w.addEKS(awssim.EKSSpec{Name: "other"})
+	w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(other.eks.Server, "other", "eu-west-1", "")))
+	c := w.checked(id)
+	requireWords(t, c.Report.ImportProblem, "a different cluster")
+	requireEqual(t, "its name on EKS", c.Hosted.Name, "")
+}
+
 func TestAnImportFindsAMissingClusterAgain(t *testing.T) {
 	c := newFixture(t).tenant()
 	c.cluster.Orphan()

@@ -42,7 +42,10 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
 	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // the imported credentials are not essential here
-		discovered.report.ImportProblem, discovered.hosted = fault.MessageOf(failure), seen.hosted
+		discovered.report.ImportProblem = fault.MessageOf(failure)
+		if c.IsHosted() { // credentials that fail may lead to another cluster, so they must not identify this one
+			discovered.hosted = seen.hosted
+		}
 		return discovered, nil
 	}
 	seen.viaSource = discovered.viaSource
