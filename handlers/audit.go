@@ -90,7 +90,7 @@ func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q flee
 	})
 	if err != nil && begun {
 		s.Log.WarnContext(ctx, "an export of the audit trail broke off", "error", err)
-		panic(http.ErrAbortHandler) // Otherwise a truncated export would look complete.
+		panic(http.ErrAbortHandler) // otherwise a truncated export would look complete
 	}
 	return err
 }

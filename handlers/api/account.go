@@ -69,7 +69,7 @@ func (a *api) tokenRoutes(kind account.TokenKind) {
 		tokens, err2 := a.Read(ctx).Tokens(ctx, in.ID, kind, a.Now())
 		return wholeList(tokens, tokenInfoOf), cmp.Or(err1, err2)
 	}
-	end := func(ctx context.Context, in *anyToken) (*struct{}, error) { //nolint:unparam // huma takes this form for an answer with no body
+	end := func(ctx context.Context, in *anyToken) (*struct{}, error) { //nolint:unparam // huma needs this signature for a response with no body
 		return nil, a.Accounts.RevokeToken(ctx, caller(ctx), in.ID, kind, in.TokenID)
 	}
 

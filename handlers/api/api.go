@@ -25,7 +25,7 @@ const Prefix = "/api/v1"
 
 // Route is an operation, and the least role that may call it. The server enforces that, not this package.
 type Route struct {
-	Method, Path string // as echo writes them
+	Method, Path string // in echo's syntax
 	Role         account.Role
 }
 

@@ -7,7 +7,7 @@ import (
 	"slipway/views"
 )
 
-// Preflight is the latest look at what could go wrong with a plan.
+// Preflight is the latest check of what could go wrong with a plan.
 type Preflight struct {
 	At           time.Time  `json:"at,omitzero" doc:"Absent if it has never run."`
 	BlockersHash string     `json:"blockersHash" doc:"Identifies the findings that block, for an override."`

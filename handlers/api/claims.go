@@ -33,7 +33,7 @@ func (r ClaimRequest) parse() (vpc.ClaimRequest, error) {
 	return vpc.ParseClaimRequest(r.VPCID, scope, r.Secondary, r.ClusterType)
 }
 
-// ClaimPreview is what to know before a claim.
+// ClaimPreview holds the warnings to read before a claim.
 type ClaimPreview struct {
 	Warnings []string `json:"warnings" nullable:"false" doc:"Whose load balancers the claim could cost the public subnets, and what to do first."`
 }
@@ -74,7 +74,7 @@ func (a *api) claimVPC(ctx context.Context, in *withBody[*ClaimRequest]) (Cluste
 	return a.withClaimWarnings(ctx, c)
 }
 
-// withClaimWarnings answers a request that may have made a claim, since a program may have skipped the preview.
+// withClaimWarnings adds a claim's warnings to the response, since the client may have skipped the preview.
 func (a *api) withClaimWarnings(ctx context.Context, c fleet.Cluster) (answer Cluster, err error) {
 	if answer = a.clusterOf(c); c.VPCID != "" {
 		answer.ClaimWarnings, err = clusters.ClaimWarnings(ctx, a.Read(ctx), c, c.VPCID)

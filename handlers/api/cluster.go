@@ -63,7 +63,7 @@ type Cluster struct {
 	EKS     *EKS    `json:"eks,omitempty" doc:"Only for a cluster on EKS. Its kind is capi if a Cluster object describes it."`
 }
 
-// Copy is a Cluster object that leads to a cluster, beside the one that the cluster follows.
+// Copy is another Cluster object that points to a cluster, which Slipway does not follow.
 type Copy struct {
 	ManagementID string `json:"managementId"`
 	Namespace    string `json:"namespace"`
@@ -72,7 +72,7 @@ type Copy struct {
 	Paused       bool   `json:"paused"`
 }
 
-// Staleness says that what discovery has of a cluster is no longer kept current.
+// Staleness says since when, and why, a cluster's data is out of date.
 type Staleness struct {
 	Since time.Time `json:"since"`
 	Why   string    `json:"why"`

@@ -15,7 +15,7 @@ import (
 	"slipway/jobs/clusters"
 )
 
-// EKSSummary is what a listing of a region says of a cluster.
+// EKSSummary describes a cluster as a region's listing reports it.
 type EKSSummary struct {
 	Scope
 	Name     string    `json:"name" doc:"Its name in EKS."`
@@ -27,7 +27,7 @@ type EKSSummary struct {
 	Problem  string    `json:"problem,omitempty" doc:"Why the latest reading failed, whole or in part."`
 }
 
-// EKS is what Amazon EKS last said of an imported cluster.
+// EKS holds what Amazon EKS last reported about an imported cluster.
 type EKS struct {
 	EKSSummary
 	NodeGroups []NodeGroup `json:"nodeGroups" nullable:"false"`
@@ -74,7 +74,7 @@ type EKSImportRequest struct {
 	ProxyURL    string    `json:"proxyUrl,omitempty" doc:"For each of them, as in POST /clusters."`
 }
 
-// EKSImport is how the import of one cluster came out.
+// EKSImport is the result of importing one cluster.
 type EKSImport struct {
 	EKSPick
 	Status  int      `json:"status" doc:"What POST /clusters would have answered: 201 if it was imported."`
@@ -169,7 +169,7 @@ func eksOf(c fleet.Cluster) *EKS {
 	return &EKS{eksSummaryOf(e), each(e.Groups, func(g ekstypes.NodeGroup) NodeGroup { return NodeGroup(g) }), SupportDates(c.Hosted.Support)}
 }
 
-// eksFields returns the request fields that the API has names of its own for.
+// eksFields returns the driver's request fields that have their own names in the API.
 func eksFields(r UpgradeRequest) map[string]string {
 	return ekstypes.Options{LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force, AddonVersions: r.AddonVersions}.Fields()
 }

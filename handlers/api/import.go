@@ -39,7 +39,7 @@ func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
 	return kubeconfig, access, cmp.Or(err1, err2)
 }
 
-// ImportOptions are all of an import but its name.
+// ImportOptions are the fields of an import other than its name.
 type ImportOptions struct {
 	Credentials
 	ClaimOptions
@@ -73,7 +73,7 @@ type TestRequest struct {
 	ImportOptions
 }
 
-// Connection is what answered to a test.
+// Connection describes the cluster that answered a connection test.
 type Connection struct {
 	Endpoint   string    `json:"endpoint"`
 	ProxyURL   string    `json:"proxyUrl,omitempty" doc:"The proxy that it answered through, without its user and password."`

@@ -38,7 +38,7 @@ func (f ByCluster) narrow(q fleet.Query) fleet.Query {
 	return q
 }
 
-// refuseUnknownFilters goes before each list. Unlike huma's own check, it names what the list takes, and sees a filter that is given twice.
+// refuseUnknownFilters is each list's middleware. Unlike huma's own check, it names the accepted filters, and detects a repeated one.
 func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
 	var known []string
 	for _, p := range ctx.Operation().Parameters {
@@ -46,13 +46,13 @@ func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
 			known = append(known, p.Name)
 		}
 	}
-	for _, name := range []string{"limit", "cursor"} { // a client that pages sends them to every list, and they hide nothing where all is sent
+	for _, name := range []string{"limit", "cursor"} { // a paging client sends these to every list, and an unpaged list can safely ignore them
 		if !slices.Contains(known, name) {
 			known = append(known, name)
 		}
 	}
 	if err := handlers.CheckParameters(ctx.URL().RawQuery, known); err != nil {
-		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fault.MessageOf(err)) // it fails only if the caller has gone
+		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fault.MessageOf(err)) // it fails only if the client has disconnected
 		return
 	}
 	next(ctx)

@@ -2,7 +2,7 @@ package api
 
 import "slipway/internal/fleet"
 
-// Repair is the request that takes a stuck or half upgraded cluster on, as far as Slipway can fill it in.
+// Repair is a prefilled request that finishes a stuck or half-done upgrade.
 type Repair struct {
 	Version              string            `json:"version"`
 	Supersedes           string            `json:"supersedes,omitempty" doc:"The active upgrade, which the request must name."`

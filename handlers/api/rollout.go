@@ -34,7 +34,7 @@ type Rollout struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
-// Tally counts a rollout's clusters by their standing.
+// Tally counts a rollout's clusters by their state.
 type Tally struct {
 	Total        int `json:"total"`
 	TakingPart   int `json:"takingPart" doc:"How many are neither left out nor skipped. Progress is done out of these."`
@@ -107,7 +107,7 @@ type Exemption struct {
 	Until  time.Time `json:"until"`
 }
 
-// rolloutOf leaves out what only the members can tell.
+// rolloutOf converts a rollout, without the fields that need its members.
 func rolloutOf(r fleet.Rollout) Rollout {
 	out := Rollout{
 		ID: r.ID, Name: r.Name, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,

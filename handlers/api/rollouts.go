@@ -11,8 +11,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// previewPatience ends before the 30 s after which many clients and proxies give up.
-const previewPatience = 25 * time.Second
+// previewTimeout is shorter than the 30 s after which many clients and proxies give up.
+const previewTimeout = 25 * time.Second
 
 // RolloutRequest asks for a preview.
 type RolloutRequest struct {
@@ -47,7 +47,7 @@ func (a *api) requestRollout(ctx context.Context, in *struct{ Body RolloutReques
 	}
 	r, err := a.Rollouts.Request(ctx, caller(ctx), fleet.RolloutRequest{Name: in.Body.Name, Version: in.Body.Version, Waves: waves, Tolerance: in.Body.Tolerance})
 	if err == nil {
-		r, err = a.Rollouts.AwaitPreview(ctx, r.ID, previewPatience)
+		r, err = a.Rollouts.AwaitPreview(ctx, r.ID, previewTimeout)
 	}
 	return a.whole(ctx, r, err)
 }

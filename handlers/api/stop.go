@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Switch holds every new write of every upgrade while it is on.
+// Switch is the fleet-wide pause, which stops every new write of every upgrade.
 type Switch struct {
 	Paused bool      `json:"paused"`
 	By     string    `json:"by,omitempty"`

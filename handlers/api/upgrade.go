@@ -59,7 +59,7 @@ type Leftover struct {
 	Value  string `json:"value"`
 }
 
-// CodeValue is what a field of a resource of EKS must be in code.
+// CodeValue is a value to record in the infrastructure code of an EKS resource.
 type CodeValue Leftover
 
 // Phase is a run of steps.

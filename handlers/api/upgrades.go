@@ -56,7 +56,7 @@ func (a *api) upgradeRoutes() {
 	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", account.Viewer, "Get an upgrade", 0}, a.getUpgrade)
 	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", account.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
 	a.huma.OpenAPI().Paths[Prefix+"/upgrades/{id}/report"].Get.Responses["200"].Content = map[string]*huma.MediaType{
-		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // huma takes bytes for base64 in JSON
+		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // otherwise huma would describe the bytes as base64 in JSON
 	}
 	for _, action := range fleet.Actions {
 		handle(a, actionOn("Upgrade", "an upgrade", "/upgrades", action), a.decide(action))

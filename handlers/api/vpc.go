@@ -122,7 +122,7 @@ func resourcesOf(v vpc.VPC) Resources {
 	}
 }
 
-// Region is how the latest reading of one account and region went.
+// Region is the result of the latest read of one account and region.
 type Region struct {
 	Scope
 	Problem string    `json:"problem,omitempty" doc:"Why it failed. With no account and no region, Slipway cannot tell where to look."`

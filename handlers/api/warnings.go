@@ -9,13 +9,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Finding is something that a check found amiss, or could not look at.
+// Finding is a problem that a check found, or something that it could not check.
 type Finding struct {
 	Check   string `json:"check"`
 	Message string `json:"message"`
 }
 
-// Warning is a finding for as long as it lasts. It never blocks anything.
+// Warning is a finding that has not cleared yet. It never blocks anything.
 type Warning struct {
 	ID string `json:"id"`
 	Finding

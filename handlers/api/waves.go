@@ -18,7 +18,7 @@ import (
 	"slipway/views"
 )
 
-// WaveRequest is a wave as it is asked for.
+// WaveRequest describes a wave in a request.
 type WaveRequest struct {
 	Name        string   `json:"name,omitempty" doc:"By default Wave 1, Wave 2 and so on."`
 	ClusterIDs  []string `json:"clusterIds,omitempty"`
@@ -28,7 +28,7 @@ type WaveRequest struct {
 	Approval    bool     `json:"approval,omitempty" doc:"It waits for an approval of its own."`
 }
 
-// Pattern is waves that are saved under a name.
+// Pattern is a list of waves, saved under a name.
 type Pattern struct {
 	Name    string        `json:"name"`
 	Waves   []WaveRequest `json:"waves" nullable:"false"`
@@ -36,7 +36,7 @@ type Pattern struct {
 	SavedAt time.Time     `json:"savedAt"`
 }
 
-// PatternRequest is what a pattern is to hold.
+// PatternRequest holds the waves to save as a pattern.
 type PatternRequest struct {
 	Waves []WaveRequest `json:"waves"`
 }
@@ -66,7 +66,7 @@ func selectorOf(typed any) (selector.Selector, error) {
 		var terms []string
 		for _, key := range slices.Sorted(maps.Keys(typed)) {
 			value, isText := typed[key].(string)
-			if !isText || strings.ContainsAny(key+value, ",=!") { // which would turn a label into another condition
+			if !isText || strings.ContainsAny(key+value, ",=!") { // these characters would turn a label into another condition
 				return "", fault.Errorf(fault.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", display.Sanitize(key))
 			}
 			terms = append(terms, key+"="+value)
