@@ -152,10 +152,10 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 		"once their tokens have expired": func(f managedFleet) func() {
 			f.management.SetFault(apiserver.Down)
 			f.beforeInspect(func(kubeconfig fleet.Kubeconfig) fleet.Kubeconfig {
-				if bytes.Contains(kubeconfig, []byte(f.management.Endpoint()+`"`)) {
+				if bytes.Contains(kubeconfig, []byte(f.management.Endpoint()+"\n")) {
 					return kubeconfig
 				}
-				return bytes.Replace(kubeconfig, []byte(`"token":"`), []byte(`"token":"expired-`), 1)
+				return bytes.Replace(kubeconfig, []byte("token: "), []byte("token: expired-"), 1)
 			})
 			return func() { f.management.SetFault(apiserver.Healthy); f.inspect.Store(nil) }
 		},
