@@ -6,14 +6,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// FleetPause returns the pause of all upgrades, which is zero if there is none.
-func (r Reader) FleetPause(ctx context.Context) (fleet.FleetPause, error) {
-	return one(ctx, r, "switch", func(s *fleet.FleetPause) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
+// GlobalPause returns the pause of all upgrades, which is zero if there is none.
+func (r Reader) GlobalPause(ctx context.Context) (fleet.GlobalPause, error) {
+	return one(ctx, r, "switch", func(s *fleet.GlobalPause) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
 		`SELECT coalesce(max(actor), ''), coalesce(max(reason), ''), coalesce(max(at), 0) FROM stop`)
 }
 
-// SetFleetPause pauses all upgrades, or resumes them if s is zero.
-func (t Tx) SetFleetPause(ctx context.Context, s fleet.FleetPause, why fleet.Event) error {
+// SetGlobalPause pauses all upgrades, or resumes them if s is zero.
+func (t Tx) SetGlobalPause(ctx context.Context, s fleet.GlobalPause, why fleet.Event) error {
 	if !s.On() {
 		return t.audited(ctx, []fleet.Event{why}, `DELETE FROM stop`)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // The table tickets holds both sessions and API tokens.
-const tokenColumns = `id, kind, user_id, label, created_at, expires_at, coalesce(parent_id, '')`
+const tokenColumns = `id, kind, user_id, label, created_at, expires_at, coalesce(parent_id, '')` //nolint:gosec // names of columns
 
 func tokenFields(token *account.Token) []any {
 	return []any{&token.ID, &token.Kind, &token.UserID, &token.Label, millis{&token.CreatedAt}, millis{&token.ExpiresAt}, &token.ParentID}

@@ -13,7 +13,7 @@ import (
 // viewWithFleetPause is view for the pages that show whether all upgrades are paused.
 func (p *Pages) viewWithFleetPause(c echo.Context) (v views.View, err error) {
 	v = p.view(c)
-	v.FleetPause, err = p.read(c).FleetPause(c.Request().Context())
+	v.FleetPause, err = p.read(c).GlobalPause(c.Request().Context())
 	return v, err
 }
 
@@ -27,7 +27,7 @@ func (p *Pages) PauseAll(c echo.Context) error {
 // ResumeAll lets upgrades write again.
 func (p *Pages) ResumeAll(c echo.Context) error {
 	ctx := unlessChanged(c, "the pause of all upgrades", func(ctx context.Context, r db.Reader) (url.Values, error) {
-		pause, err := r.FleetPause(ctx)
+		pause, err := r.GlobalPause(ctx)
 		return views.FleetPauseValues(pause), err
 	})
 	return redirect(c, nextPage(c), p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User))

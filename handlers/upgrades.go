@@ -41,7 +41,7 @@ func (p *Pages) Upgrade(c echo.Context) error {
 		return err
 	}
 	constraints := p.Rules.ConstraintsFor(&u, labels)
-	constraints.FleetPause = v.FleetPause
+	constraints.GlobalPause = v.FleetPause
 	u.SetConstraints(constraints) // so that the page shows the constraints that an approval would meet
 	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
 }

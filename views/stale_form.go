@@ -25,7 +25,7 @@ func RolesValues(u account.User) url.Values {
 }
 
 // FleetPauseValues identifies a pause of all upgrades.
-func FleetPauseValues(s fleet.FleetPause) url.Values {
+func FleetPauseValues(s fleet.GlobalPause) url.Values {
 	if !s.On() {
 		return nil
 	}

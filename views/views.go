@@ -31,7 +31,7 @@ type View struct {
 	Simulated  bool
 	Lifecycle  fleet.Lifecycle
 	Drivers    fleet.Drivers
-	FleetPause fleet.FleetPause          // read only for the pages that show it
+	FleetPause fleet.GlobalPause         // read only for the pages that show it
 	Matches    map[selector.Selector]int // the number of clusters that each role's selector matches; read only for the pages that show it
 
 	// HasRole reports whether the user has a role over one object of a collection, such as "clusters". Pages use it to hide links and buttons that would fail.

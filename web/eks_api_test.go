@@ -118,7 +118,7 @@ func TestAnEKSClusterGoesUpOneMinorThroughTheAPI(t *testing.T) {
 		"skip a minor":         {"version": "1.35"},
 		"has a custom AMI":     {"version": "1.34"},
 		"is not a number":      {"version": "1.34", "launchTemplateVersions": object{"GPU": "$Latest"}},
-		"no single node group":    {"version": "1.34", "launchTemplateVersions": templates, "force": []string{"nope"}},
+		"no single node group": {"version": "1.34", "launchTemplateVersions": templates, "force": []string{"nope"}},
 		"EKS picks the images": {"version": "1.34", "image": "ami-1"},
 	} {
 		operator.call("POST "+c.path+"/upgrades", body).problem(http.StatusUnprocessableEntity, cause)

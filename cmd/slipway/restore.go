@@ -137,15 +137,15 @@ func (r *restoration) recordRestore(ctx context.Context, tx db.Tx) error {
 	if err := tx.RecordRestore(ctx, restored); err != nil {
 		return err
 	}
-	pause, err := tx.FleetPause(ctx)
+	pause, err := tx.GlobalPause(ctx)
 	if r.paused = pause.On(); err != nil || r.paused {
 		return err
 	}
 	if r.paused, err = tx.HasUnfinishedWork(ctx); err != nil || !r.paused {
 		return err
 	}
-	pause = fleet.FleetPause{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
-	return tx.SetFleetPause(ctx, pause, fleet.Event{At: now, Actor: pause.By, Action: "fleet.pause", Message: "Paused all upgrades: " + pause.Reason})
+	pause = fleet.GlobalPause{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
+	return tx.SetGlobalPause(ctx, pause, fleet.Event{At: now, Actor: pause.By, Action: "fleet.pause", Message: "Paused all upgrades: " + pause.Reason})
 }
 
 // stageKey checks that the key decrypts every credential, and stages the key unless it is already in place.

@@ -84,7 +84,7 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 
 	wantSaid(t, v.command("restore", backup).succeeds(t), "All upgrades are paused")
 	v.with(func(database *db.DB, _ *auth.Key) {
-		if !testkit.Must(database.FleetPause(ctx)).On() {
+		if !testkit.Must(database.GlobalPause(ctx)).On() {
 			t.Error("upgrades may write")
 		}
 		if _, err := database.TokenByHash(ctx, account.SessionToken, "session"); fault.CodeOf(err) != fault.NotFound {

@@ -23,7 +23,7 @@ type PauseRequest struct {
 	Reason string `json:"reason,omitempty" doc:"Required."`
 }
 
-func switchOf(s fleet.FleetPause) Switch {
+func switchOf(s fleet.GlobalPause) Switch {
 	return Switch{Paused: s.On(), By: s.By, Reason: s.Reason, At: s.At}
 }
 
@@ -34,7 +34,7 @@ func (a *api) switchRoutes() {
 }
 
 func (a *api) getSwitch(ctx context.Context, _ *struct{}) (Switch, error) {
-	stop, err := a.Read(ctx).FleetPause(ctx)
+	stop, err := a.Read(ctx).GlobalPause(ctx)
 	return switchOf(stop), err
 }
 

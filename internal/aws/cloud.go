@@ -107,5 +107,5 @@ func (c *Cloud) regions(ctx context.Context, account Account) ([]string, error) 
 // noRegion mentions credentials too, since it is the first error that someone with no AWS setup sees.
 func noRegion(account Account) error {
 	return fault.Errorf(fault.Refused,
-		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, credentialsAdvice)
+		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, signInAdvice)
 }

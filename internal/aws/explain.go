@@ -20,7 +20,7 @@ import (
 	"slipway/internal/fault"
 )
 
-const credentialsAdvice = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
+const signInAdvice = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
 
 // The messages of these errors are never shown whole: they hold an encoded authorization message, or echo the session token.
 var (
@@ -102,7 +102,7 @@ func noCredentials(ctx context.Context, err error) error {
 		code, cause := classifyResponse(err, answer)
 		return fault.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
 	}
-	return fault.Errorf(fault.Refused, "Slipway has no AWS credentials, or they have expired: %s", credentialsAdvice)
+	return fault.Errorf(fault.Refused, "Slipway has no AWS credentials, or they have expired: %s", signInAdvice)
 }
 
 func throttled(err error) bool {

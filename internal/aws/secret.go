@@ -65,7 +65,7 @@ func unwrap(contents []byte) (fleet.Kubeconfig, error) {
 	// A kubeconfig that is written as JSON has lists, so it never decodes into this.
 	var pairs map[string]string
 	if json.Unmarshal(input.Text(contents), &pairs) != nil {
-		return contents, nil
+		return contents, nil //nolint:nilerr // it is not a key/value secret
 	}
 	if len(pairs) != 1 {
 		return nil, fmt.Errorf("has %s, but a key/value secret must have only the one that holds the kubeconfig", display.Count(len(pairs), "key"))

@@ -34,19 +34,19 @@ const windowOverrideLifetime = 24 * time.Hour
 // MaxDelay is how far ahead an upgrade can be scheduled.
 const MaxDelay = 90 * 24 * time.Hour
 
-// FleetPause is the global pause, which blocks new writes by all upgrades. The zero value is off.
-type FleetPause struct {
+// GlobalPause is the global pause, which blocks new writes by all upgrades. The zero value is off.
+type GlobalPause struct {
 	By     string
 	Reason string
 	At     time.Time
 }
 
 // On reports whether all upgrades are paused.
-func (s FleetPause) On() bool { return s.By != "" }
+func (s GlobalPause) On() bool { return s.By != "" }
 
 // Constraints are the outside conditions that can delay an upgrade. They are read in the transaction that changes the upgrade, and never stored.
 type Constraints struct {
-	FleetPause      FleetPause
+	GlobalPause     GlobalPause
 	Labels          map[string]string // the cluster's current labels
 	Calendar        Calendar          // for the current labels
 	Policy          Policy            // for the current labels
@@ -88,8 +88,8 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 	switch {
 	case starting && u.RolloutID != "" && !c.HasSlot:
 		return Hold{Why: "Waiting for its turn in the rollout"}
-	case c.FleetPause.On():
-		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", c.FleetPause.By, c.FleetPause.Reason)}
+	case c.GlobalPause.On():
+		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", c.GlobalPause.By, c.GlobalPause.Reason)}
 	case c.Rollout == Paused:
 		return Hold{Why: "Waiting: its rollout is paused"}
 	case c.Rollout == NeedsAttention && !u.Written():

@@ -141,7 +141,7 @@ func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
 	}
 
 	u := runningAt(t, plan, 1)
-	u.SetConstraints(fleet.Constraints{FleetPause: fleet.FleetPause{By: "ada", Reason: "incident"}})
+	u.SetConstraints(fleet.Constraints{GlobalPause: fleet.GlobalPause{By: "ada", Reason: "incident"}})
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	testkit.WantEqual(t, strings.HasSuffix(u.Status, "The control plane stays paused until then"), true)
 }

@@ -15,9 +15,9 @@ type Constraints struct{ jobs.Env }
 // loadConstraints sets the windows, caps and pauses that apply to an upgrade. hasSlot means that its rollout lets it start.
 func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
-	pause, err2 := r.FleetPause(ctx)
+	pause, err2 := r.GlobalPause(ctx)
 	c := s.Rules.ConstraintsFor(u, labels)
-	c.FleetPause, c.HasSlot = pause, hasSlot
+	c.GlobalPause, c.HasSlot = pause, hasSlot
 	var err3, err4 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || hasSlot) {
 		c.Running, c.RelatedCluster, err3 = r.OtherStartedUpgrades(ctx, u.ClusterID)

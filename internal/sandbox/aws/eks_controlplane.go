@@ -95,7 +95,7 @@ func (c *EKSCluster) beginCluster(u *eksUpdate, in eksInput) error {
 			u.Status = updateSuccessful
 		case 6:
 			c.status = eksActive
-			c.Server.KubeVersion.Store(version.MustParse(EKSBuild(in.Version)))
+			c.KubeVersion.Store(version.MustParse(EKSBuild(in.Version)))
 			c.run(c.driftUnmanaged)
 			return true
 		}

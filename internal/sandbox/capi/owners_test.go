@@ -25,10 +25,9 @@ func add(t *testing.T, apiVersion string, cs ClusterSpec) *Cluster {
 	return c
 }
 
-// stepUntilIdle returns the number of steps that it took.
-func (c *Cluster) stepUntilIdle(t *testing.T) int {
+func (c *Cluster) stepUntilIdle(t *testing.T) {
 	t.Helper()
-	return c.stepUntil(t, c.Idle)
+	c.stepUntil(t, c.Idle)
 }
 
 func (c *Cluster) edit(kind, name, patch string) { c.Management.Edit(kind, c.namespace, name, patch) }
