@@ -78,45 +78,6 @@ func FormatLabels(labels map[string]string) string {
 	return strings.Join(pairs, ", ")
 }
 
-// checkRoleAtRequest refuses an approver whose role did not cover the cluster's labels at request time. Older requests have nil labels, and pass.
-func checkRoleAtRequest(by account.User, cluster string, requested map[string]string) error {
-	if requested == nil || by.Clusters(account.Approver).Matches(requested) {
-		return nil
-	}
-	return fault.Errorf(fault.Forbidden, "your role did not cover %s when this was requested, and its labels at that time still apply: ask an approver whose role covers those, or have it requested again", cluster)
-}
-
-// CheckRoleAtRequest refuses an approver whose role did not cover the cluster when the upgrade was requested.
-func (u *Upgrade) CheckRoleAtRequest(by account.User) error {
-	return checkRoleAtRequest(by, u.ClusterName, u.Scheduling.Labels)
-}
-
-// CheckRoleAtRequest refuses an approver whose role did not cover every cluster when the rollout was requested.
-func (r *Rollout) CheckRoleAtRequest(by account.User) error {
-	for _, m := range r.Members {
-		if err := checkRoleAtRequest(by, m.ClusterName, m.Labels); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// TightenPolicy adds the policy for a member's current labels to the rollout's. The first call also records those labels.
-func (r *Rollout) TightenPolicy(m *Member, labels map[string]string, rules Rules) {
-	r.Policy, m.Labels = r.Policy.And(rules.PolicyFor(labels)), requestLabels(m.Labels, labels)
-}
-
-// requestLabels returns the recorded labels, or else the present ones. It never returns nil, which means "not recorded".
-func requestLabels(recorded, present map[string]string) map[string]string {
-	switch {
-	case recorded != nil:
-		return recorded
-	case present != nil:
-		return present
-	}
-	return map[string]string{}
-}
-
 // toolDomains are the label prefixes, including subdomains, that tools use internally.
 var toolDomains = []string{
 	"x-k8s.io", "k8s.io", "app.kubernetes.io", "fluxcd.io", "argoproj.io", "helm.sh", "cattle.io",

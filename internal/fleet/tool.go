@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"slipway/internal/display"
@@ -231,4 +232,30 @@ func toolOfTag(key, value string) Tool {
 
 func namesTerraform(text string) bool {
 	return strings.Contains(text, "terraform") || strings.Contains(text, "terragrunt")
+}
+
+// remindEvery is the time between two reminders of one change.
+const remindEvery = day
+
+// AwaitsCommit reports whether the upgrade is waiting for a user to make the current step's change.
+func (u *Upgrade) AwaitsCommit() bool {
+	return u.State == Running && u.UnobservedSince.IsZero() && u.Progress[u.Current()].AwaitsCommit
+}
+
+// remind logs a reminder of a change that a user has yet to make: once after first, and then daily. This wait never counts as a stall.
+func (u *Upgrade) remind(first time.Duration, now time.Time) {
+	if !u.AwaitsCommit() {
+		return
+	}
+	p := &u.Progress[u.Current()]
+	if p.AskedAt.IsZero() || p.AskedAt.After(now) { // the clock may have been set back
+		p.AskedAt = now
+	}
+	if p.RemindedAt.After(now) {
+		p.RemindedAt = now
+	}
+	if waited := now.Sub(p.AskedAt); waited >= first && now.Sub(p.RemindedAt) >= remindEvery {
+		p.RemindedAt = now
+		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", display.Duration(waited), u.Status))
+	}
 }
