@@ -94,9 +94,9 @@ func TestABackupBesideAWriterHoldsWholeCommitsAndAllThatCameBefore(t *testing.T)
 func TestABackupMigratesNothing(t *testing.T) {
 	path, to := released(t), filepath.Join(t.TempDir(), "what?#%41.db")
 	before := contentOf(t, path)
-	sealed, err := Backup(t.Context(), path, to)
+	encrypted, err := Backup(t.Context(), path, to)
 	check(t, err)
-	expect(t, "credentials", len(sealed), queryInt(t, path, "SELECT count(*) FROM credentials"))
+	expect(t, "credentials", len(encrypted), queryInt(t, path, "SELECT count(*) FROM credentials"))
 	expect(t, "its schema", queryInt(t, to, schemaOf), 8)
 	expect(t, "the database is as it was", bytes.Equal(contentOf(t, path), before), true)
 }

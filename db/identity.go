@@ -11,8 +11,8 @@ func (r Reader) Duplicates(ctx context.Context, c fleet.Cluster) ([]fleet.Cluste
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ?1 AND ?1 != '' AND c.id != ?2 ORDER BY c.created_at, c.id`), c.Report.Identity, c.ID)
 }
 
-// DescribedIn returns every cluster that is listed under a management cluster, or has a copy there.
-func (r Reader) DescribedIn(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
+// DiscoveredIn returns every cluster whose Cluster object, or a copy of it, was found in a management cluster.
+func (r Reader) DiscoveredIn(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.id IN (
 		SELECT id FROM clusters WHERE management_id = ?1
 		UNION SELECT x.id FROM main.clusters x INDEXED BY clusters_with_copies, json_each(discovery, '$.copies')

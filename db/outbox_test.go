@@ -33,18 +33,18 @@ func (s store) drain() (lines []string) {
 	return lines
 }
 
-func TestANoticeGoesToTheReceiversThatAskForItsOccasionAndLabels(t *testing.T) {
+func TestANoticeGoesToTheReceiversThatAskForItsEventTypeAndLabels(t *testing.T) {
 	s, prod, dev := subscribed(t)
 	record := func(e fleet.Event) []string {
 		s.update(func(tx Tx) error { return tx.Record(t.Context(), e) })
 		return s.drain()
 	}
-	for action, occasion := range map[string]string{
+	for action, eventType := range map[string]string{
 		"request": "approval-needed", "hold": "approval-needed",
 		"commit": "commit-needed", "remind": "commit-needed", "stall": "stalled", "needs-attention": "failed", "fail": "failed", "succeed": "finished",
 	} {
 		got := record(fleet.Event{Action: "upgrade." + action, ClusterID: prod.ID, UpgradeID: "u"})
-		expect(t, action, got, []string{"all " + occasion + " /upgrades/u", "prod " + occasion + " /upgrades/u"})
+		expect(t, action, got, []string{"all " + eventType + " /upgrades/u", "prod " + eventType + " /upgrades/u"})
 	}
 	expect(t, "another label", record(dev.Event(epoch, "", "cluster.unreachable", "")), []string{"all unreachable /clusters/" + dev.ID})
 	expect(t, "no occasion", record(prod.Event(epoch, "", "upgrade.approve", "")), nil)
@@ -56,8 +56,8 @@ func TestANoticeGoesToTheReceiversThatAskForItsOccasionAndLabels(t *testing.T) {
 	})
 	expect(t, "any member", record(fleet.Event{Action: "rollout.halt", RolloutID: "mixed"}),
 		[]string{"all halted /rollouts/mixed", "prod halted /rollouts/mixed", "halts halted /rollouts/mixed"})
-	for action, occasion := range map[string]string{"hold": "approval-needed", "fail": "failed", "succeed": "finished"} {
-		expect(t, action, record(fleet.Event{Action: "rollout." + action, RolloutID: "gone"}), []string{"all " + occasion + " /rollouts/gone"})
+	for action, eventType := range map[string]string{"hold": "approval-needed", "fail": "failed", "succeed": "finished"} {
+		expect(t, action, record(fleet.Event{Action: "rollout." + action, RolloutID: "gone"}), []string{"all " + eventType + " /rollouts/gone"})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slipway/internal/input"
 )
 
+// The column terms holds Upgrade.Scheduling.
 var upgrades = table[fleet.Upgrade]{
 	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
 		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms, kind`,

@@ -21,8 +21,8 @@ func (p *Pages) CredentialsForm(c echo.Context) error {
 	return p.credentialsForm(c, views.Draft{Proxy: typedProxy(c)})
 }
 
-// credentialsAgain shows the form again, with its draft.
-func (p *Pages) credentialsAgain(c echo.Context, draft views.Draft, problem error) error {
+// showCredentialsAgain shows the form again, with its draft.
+func (p *Pages) showCredentialsAgain(c echo.Context, draft views.Draft, problem error) error {
 	draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	return p.showAgain(c, problem, func(c echo.Context) error { return p.credentialsForm(c, draft) })
 }
@@ -47,8 +47,8 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	ctx := c.Request().Context()
 	user := CallerOf(ctx).User
 	given, err := p.submittedCredentials(c)
-	if err != nil || given.undecided {
-		return p.credentialsAgain(c, given.draft, err)
+	if err != nil || given.needsContext {
+		return p.showCredentialsAgain(c, given.draft, err)
 	}
 	if c.QueryParams().Has("same-secret") {
 		present, err := p.Read(ctx).Cluster(ctx, c.Param("id"))
@@ -61,7 +61,7 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	}
 	cluster, err := p.Clusters.ReplaceCredentials(ctx, user, c.Param("id"), given.kubeconfig, given.access)
 	if err != nil {
-		return p.credentialsAgain(c, given.draft, err)
+		return p.showCredentialsAgain(c, given.draft, err)
 	}
 	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
@@ -72,12 +72,12 @@ func (p *Pages) dropDrafts(user account.User) {
 	p.proxies.drop(user)
 }
 
-// credentials are what the credential fields of a form held.
+// credentials are the parsed credential fields of a form.
 type credentials struct {
-	kubeconfig fleet.Kubeconfig
-	access     fleet.Access
-	draft      views.Draft
-	undecided  bool // the user has yet to choose a context
+	kubeconfig   fleet.Kubeconfig
+	access       fleet.Access
+	draft        views.Draft
+	needsContext bool // the user has yet to choose a context
 }
 
 // submittedCredentials reads the credential fields. It keeps a kubeconfig as a draft, even if another field is wrong.
@@ -93,7 +93,7 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 		if given.draft, err = p.draftOf(c, given.kubeconfig, fresh); err != nil {
 			return given, err
 		}
-		context, given.undecided = given.draft.Context, fresh && len(given.draft.Contexts) > 1
+		context, given.needsContext = given.draft.Context, fresh && len(given.draft.Contexts) > 1
 	}
 	given.access, err = ParseAccess(given.kubeconfig, fleet.Access{
 		SecretName: c.FormValue("secretName"), CloudName: c.FormValue("eksName"), InCluster: checked(c, "inCluster"), Context: context,
@@ -120,7 +120,7 @@ func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool)
 	return d, nil
 }
 
-// submittedKubeconfig returns the uploaded or pasted kubeconfig. Without one it returns the draft, unless the form names another source of credentials.
+// submittedKubeconfig returns the uploaded or pasted kubeconfig, as fresh. Without one it returns the saved draft, unless the form names another source of credentials.
 func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fresh bool, err error) {
 	pasted := c.FormValue("kubeconfig")
 	file, _, err := c.Request().FormFile("file")

@@ -54,7 +54,7 @@ func (s Services) Read(ctx context.Context) db.Reader {
 type Pages struct {
 	Services
 	Simulated bool // the fleet is the demo's
-	// PageOf returns the address of the page that has the form with an action.
+	// PageOf maps a form's action URL to the URL of the page that shows the form.
 	PageOf func(action *url.URL) url.URL
 
 	saved       savedForms

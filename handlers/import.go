@@ -16,8 +16,8 @@ func (p *Pages) ImportForm(c echo.Context) error {
 	return p.importForm(c, views.ImportForm{Draft: views.Draft{Proxy: typedProxy(c)}})
 }
 
-// importAgain shows the form again, with its draft.
-func (p *Pages) importAgain(c echo.Context, form views.ImportForm, problem error) error {
+// showImportAgain shows the form again. Its kubeconfig stays on the server as a draft, and never returns to the browser.
+func (p *Pages) showImportAgain(c echo.Context, form views.ImportForm, problem error) error {
 	form.Draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	return p.showAgain(c, problem, func(c echo.Context) error { return p.importForm(c, form) })
 }
@@ -37,12 +37,12 @@ func (p *Pages) Import(c echo.Context) error {
 	user := CallerOf(ctx).User
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}
-	if err != nil || given.undecided {
-		return p.importAgain(c, form, err)
+	if err != nil || given.needsContext {
+		return p.showImportAgain(c, form, err)
 	}
 	cluster, err := p.Clusters.Import(ctx, user, in)
 	if err != nil {
-		return p.importAgain(c, form, err)
+		return p.showImportAgain(c, form, err)
 	}
 	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
@@ -52,14 +52,14 @@ func (p *Pages) Import(c echo.Context) error {
 func (p *Pages) TestImport(c echo.Context) error {
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}
-	if err != nil || given.undecided {
-		return p.importAgain(c, form, err)
+	if err != nil || given.needsContext {
+		return p.showImportAgain(c, form, err)
 	}
 	cluster, err := p.Clusters.Test(c.Request().Context(), in)
 	if err == nil {
 		form.Tested = &cluster
 	}
-	return p.importAgain(c, form, err)
+	return p.showImportAgain(c, form, err)
 }
 
 func (p *Pages) submittedImport(c echo.Context) (clusters.Import, credentials, error) {

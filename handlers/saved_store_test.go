@@ -30,8 +30,8 @@ func TestSavedFormsAreBoundedAndAnonymousUsersEvictOnlyEachOther(t *testing.T) {
 	for i := range 2 * maxSavedBytes / maxTyped {
 		s.keep(savedForm{owner: owner{browser: fmt.Sprint(i)}, id: "big", page: page, typed: text}, now)
 	}
-	if strangers := len(s.forms) - maxSavedPerOwner; strangers > maxSavedBytes/maxTyped || !holds(ada, "1") {
-		t.Errorf("%d forms of strangers are held, and that of Ada: %v", strangers, holds(ada, "1"))
+	if anonymous := len(s.forms) - maxSavedPerOwner; anonymous > maxSavedBytes/maxTyped || !holds(ada, "1") {
+		t.Errorf("%d forms of strangers are held, and that of Ada: %v", anonymous, holds(ada, "1"))
 	}
 
 	if now = now.Add(savedLifetime); holds(ada, "1") {

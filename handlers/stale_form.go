@@ -15,7 +15,7 @@ import (
 	"slipway/views"
 )
 
-// unlessChanged returns a context in which a service changes nothing if checkStale rejects the form. It calls present in the service's transaction.
+// unlessChanged returns a context with a precondition: the service's transaction reads the present values, and aborts if checkStale rejects the form.
 func unlessChanged(c echo.Context, what string, present func(context.Context, db.Reader) (url.Values, error)) context.Context {
 	ctx := c.Request().Context()
 	return db.WithPrecondition(ctx, func(r db.Reader) error {

@@ -42,7 +42,7 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	}
 	constraints := p.Rules.ConstraintsFor(&u, labels)
 	constraints.GlobalPause = v.FleetPause
-	u.SetConstraints(constraints) // so that the page shows the constraints that an approval would meet
+	u.SetConstraints(constraints) // so that the page can say what would delay the upgrade once it is approved
 	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
 }
 

@@ -28,8 +28,8 @@ func (p *Pages) Snooze(c echo.Context) error {
 	return redirect(c, nextPage(c), err)
 }
 
-// Wake ends a warning's snooze.
-func (p *Pages) Wake(c echo.Context) error {
+// Unsnooze ends a warning's snooze.
+func (p *Pages) Unsnooze(c echo.Context) error {
 	ctx := unlessSnoozeChanged(c, p.Now())
 	_, err := p.Clusters.Unsnooze(ctx, CallerOf(ctx).User, c.Param("id"))
 	return redirect(c, nextPage(c), err)

@@ -186,10 +186,10 @@ func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 		}
 	}
 	now := time.Now()
-	surcharges := w.Lifecycle.ExtendedSupportCost(testkit.Must(w.DB.PastStandardSupport(w.ctx(), now.Add(fleet.SupportNotice))), now)
-	paid, more := surcharges.Sum()
+	cost := w.Lifecycle.ExtendedSupportCost(testkit.Must(w.DB.PastStandardSupport(w.ctx(), now.Add(fleet.SupportNotice))), now)
+	paid, more := cost.Sum()
 	requireEqual(t, "dollars a month", []float64{paid, more}, []float64{730, 365})
-	requireEqual(t, "the first to have paid", surcharges.Paying[0].Name, "oldest")
+	requireEqual(t, "the first to have paid", cost.Paying[0].Name, "oldest")
 }
 
 func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {

@@ -248,9 +248,9 @@ func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
 	f := newFixture(t, resyncsOften, func(w *fixture) { w.options.EKSPoll = time.Hour }).requestEKS(tagged(small, inStack))
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
-	var looks atomic.Int32
-	f.driver.onObserve(func(_ fleet.Step, observe func() error) error { looks.Add(1); return observe() })
-	f.await("five more looks", func() bool { return looks.Load() > 5 })
+	var reads atomic.Int32
+	f.driver.onObserve(func(_ fleet.Step, observe func() error) error { reads.Add(1); return observe() })
+	f.await("five more looks", func() bool { return reads.Load() > 5 })
 	requireEqual(t, "calls", f.calls("eks:ListUpdates"), 1)
 }
 

@@ -53,18 +53,18 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 	f.eks.Hold(true)
 	target, driver := testkit.Must(f.clusters.Target(f.ctx(), f.named("prod"))), eks.NewDriver(f.options.Cloud, 0)
 	for _, step := range f.upgrade().Plan.Steps {
-		look := func() fleet.Observation { return testkit.Must(driver.Observe(f.ctx(), target, step)) }
+		observe := func() fleet.Observation { return testkit.Must(driver.Observe(f.ctx(), target, step)) }
 		if len(step.Changes) > 0 {
-			requireEqual(t, step.Title, look().Verdict, fleet.NotStarted)
+			requireEqual(t, step.Title, observe().Verdict, fleet.NotStarted)
 			step.Attempt.Token = fleet.NewID()
 			step.Attempt.Job = testkit.Must(driver.Apply(f.ctx(), target, step))
 			if job, err := driver.Apply(f.ctx(), target, step); job != step.Attempt.Job && fault.CodeOf(err) != fault.Conflict {
 				t.Errorf("a repeated write gave %q, %v", job, err)
 			}
 		}
-		for ticks := 0; look().Verdict != fleet.Done; ticks++ {
+		for ticks := 0; observe().Verdict != fleet.Done; ticks++ {
 			if f.eks.Step(1); ticks > 50 {
-				t.Fatalf("%s: %s", step.Title, look().Summary)
+				t.Fatalf("%s: %s", step.Title, observe().Summary)
 			}
 		}
 		// Only the control plane leaves a task behind, which looks for Nodes that replace themselves.
@@ -324,9 +324,9 @@ func TestReadsOfAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
 	f.eks.Hold(true)
 	f.decide(fleet.Approve)
 	f.awaitStatus("is in progress")
-	var looks atomic.Int32
-	f.driver.onObserve(func(_ fleet.Step, observe func() error) error { looks.Add(1); return observe() })
-	f.await("five more looks", func() bool { return looks.Load() > 5 })
+	var reads atomic.Int32
+	f.driver.onObserve(func(_ fleet.Step, observe func() error) error { reads.Add(1); return observe() })
+	f.await("five more looks", func() bool { return reads.Load() > 5 })
 	requireEqual(t, "calls", f.calls("eks:DescribeUpdate"), 1)
 }
 

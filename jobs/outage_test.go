@@ -98,9 +98,9 @@ type watchRecorder struct {
 	started chan<- context.Context
 }
 
-func (r watchRecorder) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
+func (r watchRecorder) WatchClusters(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
 	r.started <- ctx
-	return r.Discoverer.Follow(ctx, management, report)
+	return r.Discoverer.WatchClusters(ctx, management, report)
 }
 
 func TestDiscoveryKeepsItsWatchThroughABlip(t *testing.T) {

@@ -186,10 +186,10 @@ func TestSlipwayNeedsNoRightToWriteWhatGoesThroughGit(t *testing.T) {
 func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
 	v := newFixture(t).requestSmall()
 	v.cluster.SetFault(apiserver.Down)
-	var looks atomic.Int32
+	var reads atomic.Int32
 	recovery := sync.OnceFunc(func() { v.requireWrites(nil); v.cluster.SetFault(apiserver.Healthy) })
 	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
-		if looks.Add(1) == 3 {
+		if reads.Add(1) == 3 {
 			recovery()
 		}
 		return observe()

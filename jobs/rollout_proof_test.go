@@ -48,14 +48,14 @@ func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) 
 		_, err := tx.ChangeRollout(c.ctx(), c.id, func(r *fleet.Rollout) error { r.Members[0].SetBaseline(issues); return nil })
 		return err
 	}))
-	look := func(ready bool) *fleet.Member {
+	probe := func(ready bool) *fleet.Member {
 		joining.Ready = ready
 		c.simulated["canary"].SetNode(joining)
 		c.skew.Add(int64(time.Minute))
 		testkit.Check(c.rollouts.Reconcile(c.ctx(), c.id))
 		return c.member("canary")
 	}
-	requireEqual(t, "while it joins", look(false).Unhealthy.Message, "")
-	requireEqual(t, "its excuse", slices.Contains(look(true).Baseline, "nodes extra"), false)
-	requireEqual(t, "when it fails", look(false).Unhealthy.Message, "a Node is not ready: extra")
+	requireEqual(t, "while it joins", probe(false).Unhealthy.Message, "")
+	requireEqual(t, "its excuse", slices.Contains(probe(true).Baseline, "nodes extra"), false)
+	requireEqual(t, "when it fails", probe(false).Unhealthy.Message, "a Node is not ready: extra")
 }

@@ -185,7 +185,7 @@ func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
 }
 
 // In 32 the first write gets no answer, and its roll gets stuck. In 57 and 98 an old read has a repair skip its mark.
-func TestTheSimulationOfRepairsInBadWeather(t *testing.T) {
+func TestTheSimulationOfRepairsWithFaults(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []int{32, 57, 98} {
 		simulate(t, seed)
@@ -211,8 +211,8 @@ func TestTheSimulationCatchesADeadEnd(t *testing.T) {
 // alwaysDoneDiscoverer reports every group as done with its roll, and level with its control plane.
 type alwaysDoneDiscoverer struct{ clusters.Discoverer }
 
-func (d alwaysDoneDiscoverer) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
-	return d.Discoverer.Follow(ctx, management, func(listing fleet.Listing) error {
+func (d alwaysDoneDiscoverer) WatchClusters(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
+	return d.Discoverer.WatchClusters(ctx, management, func(listing fleet.Listing) error {
 		listing.Sources = slices.Clone(listing.Sources)
 		for i := range listing.Sources {
 			groups := slices.Clone(listing.Sources[i].Groups)

@@ -236,14 +236,14 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.Now())
 			requireEqual(t, "the version to ask for", repair.Version, stuck.upgrade().Plan.To)
 
-			mend := fleet.Request{Images: fleet.Images{Default: good, Etcd: good}}
-			_, err := stuck.try(mend)
+			fix := fleet.Request{Images: fleet.Images{Default: good, Etcd: good}}
+			_, err := stuck.try(fix)
 			requireError(t, err, fault.Conflict, "prod-etcd-4 may still be booting")
 			namespace, made := stuck.named("prod").Source.Namespace, time.Now().Add(-fleet.JoinGrace).Format(time.RFC3339)
 			stuck.management.Edit("Machine", namespace, "prod-etcd-4", `{"metadata": {"creationTimestamp": "`+made+`"}}`)
 			_, err = stuck.try(fleet.Request{Images: images})
 			requireError(t, err, fault.Conflict, "repair it with another image for etcd")
-			v := stuck.submit(mend)
+			v := stuck.submit(fix)
 			v.decide(fleet.Approve)
 			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
 

@@ -20,28 +20,28 @@ type Watches struct {
 }
 
 type watch struct {
-	subject string
-	cancel  context.CancelFunc
+	key    string
+	cancel context.CancelFunc
 }
 
 // NewWatches returns an empty set. Its owner must close it.
 func NewWatches(log *slog.Logger) *Watches { return &Watches{log: log, byID: map[string]watch{}} }
 
-// Ensure starts run for an ID, unless the ID already has a watch on the same subject. It stops a watch on any other subject.
-func (w *Watches) Ensure(ctx context.Context, id, subject string, run func(context.Context) error) {
+// Ensure starts run for an ID, unless the ID already has a watch with the same key. A watch with another key is stopped, so the key must cover what is watched, and with which credentials.
+func (w *Watches) Ensure(ctx context.Context, id, key string, run func(context.Context) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return
 	}
 	if old, ok := w.byID[id]; ok {
-		if old.subject == subject {
+		if old.key == key {
 			return
 		}
 		old.cancel()
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	w.byID[id] = watch{subject, cancel}
+	w.byID[id] = watch{key, cancel}
 	w.running.Go(func() { w.keepRunning(ctx, id, run) })
 }
 

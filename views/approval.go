@@ -25,18 +25,20 @@ type approvalForm struct {
 
 // approvers names the people whose approvals are still valid.
 func (b approvalForm) approvers(now time.Time) (names []string) {
-	for _, a := range b.policy.Counted(b.given, b.stage, b.hash, now) {
+	for _, a := range b.policy.ValidApprovals(b.given, b.stage, b.hash, now) {
 		names = append(names, a.By)
 	}
 	return names
 }
 
 // last reports whether one more approval is enough.
-func (b approvalForm) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.policy.Needs() }
+func (b approvalForm) last(now time.Time) bool {
+	return len(b.approvers(now))+1 >= b.policy.RequiredApprovals()
+}
 
 // advice reports whether the user may approve, and explains why not or what the approval means.
 func (v View) advice(b approvalForm) (may bool, text string) {
-	counted := b.policy.Counted(b.given, b.stage, b.hash, v.Now)
+	counted := b.policy.ValidApprovals(b.given, b.stage, b.hash, v.Now)
 	may = b.refusal == nil && b.policy.MayApprove(v.User, b.requester, counted)
 	switch {
 	case may && b.requester.ID == v.User.ID:
@@ -57,7 +59,7 @@ func (v View) advice(b approvalForm) (may bool, text string) {
 
 func lifetimeOf(p fleet.Policy, byDefault string) string {
 	switch {
-	case p.Lifetime > 0 && p.Usual:
+	case p.Lifetime > 0 && p.CappedByDefault:
 		return display.Duration(p.Lifetime) + " or " + byDefault + ", whichever is less"
 	case p.Lifetime > 0:
 		return display.Duration(p.Lifetime)
@@ -75,7 +77,7 @@ func (v View) upgradeApproval(u *fleet.Upgrade) approvalForm {
 	}
 	if b.stage == fleet.StageWorkers {
 		b.button = "Approve the workers"
-	} else if u.Allows(fleet.Override) || u.Hold(v.Now).Why != "" || !b.last(v.Now) {
+	} else if u.Allows(fleet.Override) || u.Delay(v.Now).Why != "" || !b.last(v.Now) {
 		b.button = "Approve the plan"
 	}
 	return b

@@ -46,7 +46,7 @@ func (v View) diagnoses(u *fleet.Upgrade) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if u.Stalled() {
-				since := u.Progress[u.Current()].MovedAt
+				since := u.Progress[u.Current()].ProgressedAt
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p id=\"stall\"><strong>Stalled: no progress for")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -940,7 +940,7 @@ func (v View) scheduled(upgrades []fleet.Upgrade) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if !u.Scheduling.OpensAt.IsZero() && !u.Scheduling.ApprovalLapses {
+				if !u.Scheduling.OpensAt.IsZero() && !u.Scheduling.ApprovalExpires {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 76, "<span class=\"muted\">in ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

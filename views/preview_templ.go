@@ -1077,7 +1077,7 @@ func earliestStart(s fleet.Start) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if s.Lapsed {
+		if s.ApprovalExpires {
 			templ_7745c5c3_Err = remark(caution, "Needs a new approval: it waits for "+s.Awaited+" until "+moment(s.At)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

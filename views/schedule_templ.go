@@ -227,7 +227,7 @@ func (v View) opening(u *fleet.Upgrade) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if u.Scheduling.ApprovalLapses {
+		if u.Scheduling.ApprovalExpires {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "Needs a new approval, and waits until ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -225,9 +225,9 @@ func TestEveryRouteAdmitsExactlyTheRolesInTheTable(t *testing.T) {
 		cookie bool
 	}
 	callers := []caller{
-		{client: s.stranger(), name: "a stranger"},
+		{client: s.anonymous(), name: "a stranger"},
 		{client: s.withSession(auth.NewToken()), name: "a made-up cookie"},
-		{client: s.stranger().with("Authorization", "Bearer "+auth.NewToken()), name: "a made-up token"},
+		{client: s.anonymous().with("Authorization", "Bearer "+auth.NewToken()), name: "a made-up token"},
 	}
 	for _, role := range account.Roles {
 		rank := slices.Index(ranks, string(role))
@@ -277,7 +277,7 @@ func TestARouteAddedWithNoRuleServesNobody(t *testing.T) {
 		}
 		s.rules[route{http.MethodGet, "/blank"}] = rule{}
 	}})
-	s.stranger().get("/forgotten").want(http.StatusSeeOther)
+	s.anonymous().get("/forgotten").want(http.StatusSeeOther)
 	s.browser(account.Admin).get("/forgotten").want(http.StatusNotFound)
 	s.program(account.Admin).call("GET /forgotten", nil).problem(http.StatusNotFound, "nothing at this address")
 	s.browser(account.Admin).get("/blank").want(http.StatusForbidden)
@@ -351,7 +351,7 @@ func TestEveryKindOfResponseCarriesTheStrictHeaders(t *testing.T) {
 	}
 	viewer := s.browser(account.Viewer)
 	for _, r := range []reply{
-		s.stranger().get("/"), s.stranger().get("/login"), s.stranger().call("GET /clusters", nil),
+		s.anonymous().get("/"), s.anonymous().get("/login"), s.anonymous().call("GET /clusters", nil),
 		viewer.get("/"), viewer.get("/nowhere"), viewer.get("/clusters/import"), s.program(account.Viewer).call("GET /clusters", nil),
 	} {
 		for name, value := range want {
@@ -360,7 +360,7 @@ func TestEveryKindOfResponseCarriesTheStrictHeaders(t *testing.T) {
 			}
 		}
 	}
-	if got := s.stranger().get(static.URL("live.js")).want(http.StatusOK).headers.Get("Cache-Control"); !strings.Contains(got, "immutable") {
+	if got := s.anonymous().get(static.URL("live.js")).want(http.StatusOK).headers.Get("Cache-Control"); !strings.Contains(got, "immutable") {
 		t.Errorf("the script's Cache-Control is %q", got)
 	}
 }

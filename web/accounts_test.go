@@ -18,11 +18,11 @@ import (
 
 func (s *site) signedIn(name, password string) client {
 	s.t.Helper()
-	return s.stranger().post("/login", fields{"name": name, "password": password}).follow().want(http.StatusOK).client
+	return s.anonymous().post("/login", fields{"name": name, "password": password}).follow().want(http.StatusOK).client
 }
 
 func (s *site) bearer(token string) client {
-	return s.stranger().with("Authorization", "Bearer "+token)
+	return s.anonymous().with("Authorization", "Bearer "+token)
 }
 
 func TestAnAdminAddsLimitsAndRemovesAUser(t *testing.T) {
@@ -80,7 +80,7 @@ func TestChangingAPasswordTakesThePresentOneAndEndsTheOtherSessions(t *testing.T
 
 	page.submit("/password", fields{"present": password, "password": next, "again": next}).follow().want(http.StatusOK, "The password is changed")
 	elsewhere.get("/").want(http.StatusSeeOther)
-	s.stranger().post("/login", fields{"name": "ada", "password": password}).want(http.StatusUnauthorized)
+	s.anonymous().post("/login", fields{"name": "ada", "password": password}).want(http.StatusUnauthorized)
 	s.signedIn("ada", next)
 
 	admin := s.program(account.Admin)
@@ -245,7 +245,7 @@ func TestASetupLinkThatIsUsedTwiceAtOnceMakesOneAdmin(t *testing.T) {
 	token := testkit.Must(s.Accounts.SetupToken(t.Context()))
 	var both sync.WaitGroup
 	for _, name := range []string{"ada", "eve"} {
-		both.Go(func() { s.stranger().post("/setup", fields{"token": token, "name": name, "password": password}) })
+		both.Go(func() { s.anonymous().post("/setup", fields{"token": token, "name": name, "password": password}) })
 	}
 	both.Wait()
 	s.program(account.Viewer).call("GET /audit?action=user.add", nil).wantJSON(fields{"total": "1"})

@@ -51,11 +51,11 @@ func operationTable(s *site) string {
 	var document struct {
 		Paths map[string]map[string]struct{ Summary string }
 	}
-	testkit.Check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK).body), &document))
+	testkit.Check(json.Unmarshal([]byte(s.anonymous().call("GET /openapi.json", nil).want(http.StatusOK).body), &document))
 
 	ctx := s.t.Context()
 	user := testkit.Must(s.Accounts.SetGrants(ctx, accounts.Host, s.user("limited", account.Viewer).ID, []account.Grant{{Role: account.Approver, Selector: "team=shop"}}))
-	limited := s.stranger().with("Authorization", "Bearer "+testkit.Must(s.Accounts.CreateTokenFor(ctx, user.Name, "reference", 1)))
+	limited := s.anonymous().with("Authorization", "Bearer "+testkit.Must(s.Accounts.CreateTokenFor(ctx, user.Name, "reference", 1)))
 
 	var table strings.Builder
 	table.WriteString("\n| Operation | Role | What it does |\n|---|---|---|\n")

@@ -230,7 +230,7 @@ func TestTheOpenAPIDocumentListsEveryOperationWithItsRole(t *testing.T) {
 	var document struct {
 		Paths map[string]map[string]struct{ Description string }
 	}
-	testkit.Check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK, `"bearer"`).body), &document))
+	testkit.Check(json.Unmarshal([]byte(s.anonymous().call("GET /openapi.json", nil).want(http.StatusOK, `"bearer"`).body), &document))
 	var listed, served []string
 	for path, operations := range document.Paths {
 		for method, operation := range operations {

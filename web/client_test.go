@@ -29,7 +29,7 @@ type client struct {
 	stays   bool // it follows none at all
 }
 
-func (s *site) stranger() client { return client{site: s, header: http.Header{}} }
+func (s *site) anonymous() client { return client{site: s, header: http.Header{}} }
 
 // browser has a new session of the account that is named after the role.
 func (s *site) browser(role account.Role) client {
@@ -37,7 +37,7 @@ func (s *site) browser(role account.Role) client {
 }
 
 func (s *site) withSession(session string) client {
-	c := s.stranger().with("Cookie", handlers.SessionCookie+"="+s.secret(session))
+	c := s.anonymous().with("Cookie", handlers.SessionCookie+"="+s.secret(session))
 	c.session = session
 	return c
 }
@@ -45,7 +45,7 @@ func (s *site) withSession(session string) client {
 // program has a new API token of the account that is named after the role.
 func (s *site) program(role account.Role) client {
 	token := testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), s.user(string(role), role).Name, "test", 0))
-	return s.stranger().with("Authorization", "Bearer "+s.secret(token))
+	return s.anonymous().with("Authorization", "Bearer "+s.secret(token))
 }
 
 // with returns a client that also sends this header.

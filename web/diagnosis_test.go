@@ -75,7 +75,7 @@ func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {
 
 	s.rewrite(id, func(u *fleet.Upgrade) {
 		p := &u.Progress[0]
-		p.Machines, p.MovedAt = []fleet.Machine{{Name: "cp-1", State: fleet.MachineReady}}, s.Now()
+		p.Machines, p.ProgressedAt = []fleet.Machine{{Name: "cp-1", State: fleet.MachineReady}}, s.Now()
 		p.Transitions = []fleet.Transition{{Machine: "cp-1", From: s.Now().Add(-4 * time.Minute), To: s.Now()}}
 	})
 	viewer.get("/upgrades/"+id).want(http.StatusOK, "About 12 min left")

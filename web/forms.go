@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// formPages maps a form's action to its page, where that is not the nearest parent path or must not get the action's query.
+// formPages maps a form's action to its page. For any other action, the page is the nearest parent path, with the action's query.
 var formPages = map[string]string{
 	"/clusters":      "/clusters/import",
 	"/clusters/test": "/clusters/import",

@@ -53,7 +53,7 @@ func TestEveryFormRedirectsToAPageAndItsActionLeadsToOne(t *testing.T) {
 			id = "x"
 		}
 		action := strings.NewReplacer(":id", id, ":ticket", "x").Replace(route.Path)
-		for who, c := range map[string]client{"a stranger": s.stranger(), "a viewer": s.browser(account.Viewer), "an admin": s.browser(account.Admin)} {
+		for who, c := range map[string]client{"a stranger": s.anonymous(), "a viewer": s.browser(account.Viewer), "an admin": s.browser(account.Admin)} {
 			c = c.staying()
 			answer := c.post(action, fields{"password": secret, "present": secret, "again": secret, "kubeconfig": secret, "proxyUrl": "http://a:" + secret + "@["})
 			if answer.status != http.StatusSeeOther {
@@ -157,12 +157,12 @@ func TestADoubleClickActsOnceAndShowsNoError(t *testing.T) {
 	click(admin.get("/clusters/import"), "/clusters", fields{"name": "lab", "file": s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1))})
 
 	// The first click on these takes away the access with which the second is sent.
-	heir := s.user("heir", account.Admin)
-	click(s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), heir, ""))).get("/users/"+heir.ID), "/roles", fields{"role": "viewer"})
+	otherAdmin := s.user("heir", account.Admin)
+	click(s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), otherAdmin, ""))).get("/users/"+otherAdmin.ID), "/roles", fields{"role": "viewer"})
 	click(admin.get("/"), "/logout", nil).want(http.StatusOK, "Sign in").wantNot("nothing was changed")
 
 	s.withPassword("ada")
-	click(s.stranger().get("/login"), "/login", fields{"name": "ada", "password": password}).client.get("/account").wantNot("End all others")
+	click(s.anonymous().get("/login"), "/login", fields{"name": "ada", "password": password}).client.get("/account").wantNot("End all others")
 }
 
 func TestADoubleClickShowsItsOneTokenEvenIfTheFirstAnswerWasLoaded(t *testing.T) {
@@ -239,7 +239,7 @@ func TestTypedTextSurvivesANewSignInAndIsNotSentUnasked(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.withPassword("ada")
-	heir := s.user("heir", account.Admin)
+	otherAdmin := s.user("heir", account.Admin)
 	for path, tc := range map[string]struct {
 		action      string
 		typed, kept fields
@@ -253,25 +253,25 @@ func TestTypedTextSurvivesANewSignInAndIsNotSentUnasked(t *testing.T) {
 		},
 	} {
 		signIn := func() *http.Cookie {
-			return &http.Cookie{Name: handlers.SessionCookie, Value: testkit.Must(s.Accounts.SignIn(t.Context(), heir, ""))}
+			return &http.Cookie{Name: handlers.SessionCookie, Value: testkit.Must(s.Accounts.SignIn(t.Context(), otherAdmin, ""))}
 		}
 		if path == "/" {
 			s.workload() // an empty fleet has nothing to pause
 		}
-		page := s.stranger().withCookie(signIn()).get(path)
+		page := s.anonymous().withCookie(signIn()).get(path)
 		page.client.post("/logout", nil)
 		login := page.submit(tc.action, tc.typed).follow().want(http.StatusOK, "Sign in to return to what you typed")
 		form, _ := login.mustForm("/login")
 		next := valuesOf(form)["next"]
 		login.client.withCookie(signIn()).get(next).want(http.StatusConflict, "you were signed out").wantKept(tc.action, tc.kept)
-		s.stranger().withCookie(signIn()).get(next).want(http.StatusOK) // another browser
+		s.anonymous().withCookie(signIn()).get(next).want(http.StatusOK) // another browser
 
 		// In another tab, the form still has the token of the session that ended.
-		page.client = s.stranger().withCookie(signIn())
+		page.client = s.anonymous().withCookie(signIn())
 		page.submit(tc.action, tc.typed).want(http.StatusForbidden, "not from your present session").wantKept(tc.action, tc.kept)
 	}
 	for _, event := range testkit.Must(s.DB.Audit(t.Context(), fleet.Query{})).Items {
-		if slices.Contains([]string{"fleet.pause", "user.add", "rollout.request"}, event.Action) && event.Actor == heir.Name {
+		if slices.Contains([]string{"fleet.pause", "user.add", "rollout.request"}, event.Action) && event.Actor == otherAdmin.Name {
 			t.Errorf("a form took effect: %s", event.Message)
 		}
 	}
@@ -281,14 +281,14 @@ func TestAWrongPasswordDoesNotLoseTheWayBackToAForm(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.withPassword("ada")
-	login := s.stranger().post("/account/tokens", fields{"name": "laptop"}).follow()
+	login := s.anonymous().post("/account/tokens", fields{"name": "laptop"}).follow()
 	login = login.submit("/login", fields{"name": "ada", "password": s.secret("a wrong guess")}).want(http.StatusUnauthorized).wantKept("/login", fields{"name": "ada"})
 	login.submit("/login", fields{"password": password}).follow().want(http.StatusConflict, "None yet").wantKept("/account/tokens", fields{"name": "laptop"})
 }
 
 func TestAFormFromAnotherSiteIsNotHeld(t *testing.T) {
 	t.Parallel()
-	answer := start(t).stranger().with("Sec-Fetch-Site", "cross-site").post("/users", fields{"name": "eve"}).want(http.StatusUnauthorized)
+	answer := start(t).anonymous().with("Sec-Fetch-Site", "cross-site").post("/users", fields{"name": "eve"}).want(http.StatusUnauthorized)
 	if cookies := answer.headers.Values("Set-Cookie"); len(cookies) > 0 {
 		t.Errorf("it got the cookies %q", cookies)
 	}

@@ -47,7 +47,7 @@ type hub struct {
 // viewKey is a page, and the credential with which it is read.
 type viewKey struct{ page, authorization, session string }
 
-// view is rendered once, however many sockets show it. The hub's mutex guards it.
+// view is one page as one credential sees it. It is rendered once, however many sockets show it. The hub's mutex guards it.
 type view struct {
 	sockets int
 	stop    context.CancelFunc

@@ -209,7 +209,7 @@ func (c client) offer(operation, body string) reply {
 
 func countedLimits(s *site) map[string]counted {
 	s.withPassword("ben")
-	from := func(address string) client { return s.stranger().with("X-Forwarded-For", address) }
+	from := func(address string) client { return s.anonymous().with("X-Forwarded-For", address) }
 	approver, viewer := s.browser(account.Approver), s.program(account.Viewer)
 	operator := s.program(account.Operator)
 	return map[string]counted{

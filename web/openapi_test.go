@@ -19,7 +19,7 @@ const releasedAPI = "../docs/openapi.json"
 func TestTheReferenceInOpenAPIOnlyGrows(t *testing.T) {
 	t.Parallel()
 	var served bytes.Buffer
-	testkit.Check(json.Indent(&served, []byte(start(t).stranger().call("GET /openapi.json", nil).want(http.StatusOK).body), "", "  "))
+	testkit.Check(json.Indent(&served, []byte(start(t).anonymous().call("GET /openapi.json", nil).want(http.StatusOK).body), "", "  "))
 	released := testkit.Must(os.ReadFile(releasedAPI))
 	switch broken := breaks(readContract(released), readContract(served.Bytes())); {
 	case len(broken) > 0:

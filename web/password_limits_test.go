@@ -31,23 +31,23 @@ func TestGuessesLockTheOwnerOutNeitherAtAnotherAddressNorInTheirOwnBrowser(t *te
 	from := func(c client, host int) client { return c.with("X-Forwarded-For", fmt.Sprint("192.0.2.", host)) }
 	guessFrom := func(host int) {
 		for range 10 {
-			from(s.stranger(), host).post("/login", wrongPassword).want(http.StatusUnauthorized)
+			from(s.anonymous(), host).post("/login", wrongPassword).want(http.StatusUnauthorized)
 		}
 	}
 
 	guessFrom(1)
-	from(s.stranger(), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
-	signedIn := from(s.stranger(), 99).post("/login", rightPassword).want(http.StatusSeeOther)
+	from(s.anonymous(), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	signedIn := from(s.anonymous(), 99).post("/login", rightPassword).want(http.StatusSeeOther)
 
 	// The guesser now has many addresses, and the owner shares one of them, as behind a proxy that is not trusted.
 	for host := 2; host <= 10; host++ {
 		guessFrom(host)
 	}
-	from(s.stranger(), 99).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	from(s.anonymous(), 99).post("/login", rightPassword).want(http.StatusTooManyRequests)
 	device := signedIn.deviceCookie()
 	anothers := &http.Cookie{Name: device.Name, Value: auth.NewDeviceToken("the hash of another password")}
-	from(s.stranger().withCookie(anothers), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
-	own := from(s.stranger().withCookie(device), 1)
+	from(s.anonymous().withCookie(anothers), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	own := from(s.anonymous().withCookie(device), 1)
 	own.post("/login", rightPassword).want(http.StatusSeeOther)
 
 	for range 10 {
@@ -58,7 +58,7 @@ func TestGuessesLockTheOwnerOutNeitherAtAnotherAddressNorInTheirOwnBrowser(t *te
 	// The owner can still change the password, and their browser is then known by the new one.
 	const next = "a second password"
 	changed := s.withSession(signedIn.session()).post("/account/password", fields{"present": password, "password": next, "again": next}).want(http.StatusSeeOther)
-	from(s.stranger().withCookie(changed.deviceCookie()), 1).post("/login", fields{"name": "ada", "password": next}).want(http.StatusSeeOther)
+	from(s.anonymous().withCookie(changed.deviceCookie()), 1).post("/login", fields{"name": "ada", "password": next}).want(http.StatusSeeOther)
 }
 
 func TestWrongPasswordsKeepNobodyFromSingleSignOn(t *testing.T) {

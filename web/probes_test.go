@@ -11,12 +11,12 @@ import (
 func TestReadyzFailsOnceTheJobsStopOrTheDatabaseDoes(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.await("readiness", func() bool { return s.stranger().get("/readyz").status == http.StatusOK })
+	s.await("readiness", func() bool { return s.anonymous().get("/readyz").status == http.StatusOK })
 	s.stop()
 	late := httptest.NewServer(s.server.echo) // for a request that was under way
 	defer late.Close()
 	s.url = late.URL
-	s.stranger().get("/readyz").want(http.StatusServiceUnavailable, "stopping")
+	s.anonymous().get("/readyz").want(http.StatusServiceUnavailable, "stopping")
 	testkit.Check(s.DB.Close())
-	s.stranger().get("/readyz").want(http.StatusServiceUnavailable, "database")
+	s.anonymous().get("/readyz").want(http.StatusServiceUnavailable, "database")
 }

@@ -39,7 +39,7 @@ func TestFormsAndSocketsWorkFromTheExternalURLWhenAProxyRewritesTheHost(t *testi
 	t.Parallel()
 	s := behindProxy(t, ProxyConfig{URL: outside, Trusted: thisHost})
 	s.withPassword("ada")
-	cookie := s.stranger().with("Origin", outside).with("X-Forwarded-For", "198.51.100.1, 192.0.2.7").
+	cookie := s.anonymous().with("Origin", outside).with("X-Forwarded-For", "198.51.100.1, 192.0.2.7").
 		post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
 	if !cookie.Secure {
 		t.Error("the cookie is not Secure")
@@ -85,7 +85,7 @@ func TestASignInThroughAPortForwardGetsACookieThatComesBack(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{adjust: func(s *Server) { s.Proxy.URL = outside }})
 	s.withPassword("ada")
-	if s.stranger().with("Origin", s.url).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie().Secure {
+	if s.anonymous().with("Origin", s.url).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie().Secure {
 		t.Error("the cookie is Secure")
 	}
 }
@@ -98,7 +98,7 @@ func TestARequestIDIsTakenOnlyFromATrustedProxyAndOnlyIfSane(t *testing.T) {
 		id    string
 		taken bool
 	}{{trusted, "abc-123", true}, {untrusted, "abc-123", false}, {trusted, `a "b"`, false}, {trusted, strings.Repeat("a", 129), false}} {
-		got := c.site.stranger().with("X-Request-Id", c.id).get("/healthz").headers.Get("X-Request-Id")
+		got := c.site.anonymous().with("X-Request-Id", c.id).get("/healthz").headers.Get("X-Request-Id")
 		if got == "" || (got == c.id) != c.taken {
 			t.Errorf("%q became %q", c.id, got)
 		}

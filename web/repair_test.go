@@ -74,7 +74,7 @@ func (s *site) stall(id string) {
 	s.t.Helper()
 	s.await("the stall", func() bool {
 		u := s.upgrade(id)
-		if !u.Stalled() && s.Now().Sub(u.Progress[u.Current()].MovedAt) < upgrades.DefaultStallAfter {
+		if !u.Stalled() && s.Now().Sub(u.Progress[u.Current()].ProgressedAt) < upgrades.DefaultStallAfter {
 			s.skew.Add(int64(upgrades.DefaultStallAfter))
 		}
 		return u.Stalled()
@@ -104,17 +104,17 @@ func TestAStuckUpgradeIsRepairedFromItsPage(t *testing.T) {
 		wantKept("/request", fields{"version": "v1.36.0", "supersedes": id, "workerImage.prod-general": goodImage})
 	s.awaitState(id, fleet.NeedsAttention) // a refusal cancels nothing
 
-	mend := form.submit("/request", fields{"workerImage.prod-general": goodImage}).created()
+	fix := form.submit("/request", fields{"workerImage.prod-general": goodImage}).created()
 	s.awaitState(id, fleet.Cancelled)
 	// Neither a second click nor the Back button reaches the new upgrade.
 	form.submit("/request", fields{"workerImage.prod-general": goodImage}).want(http.StatusConflict, "Open the upgrade").wantNoForm("/request")
 	page.click("Repair the roll").want(http.StatusOK, "Open the upgrade").wantNoForm("/request")
 
-	s.decide(mend, fleet.Approve)
-	s.awaitState(mend, fleet.Succeeded)
+	s.decide(fix, fleet.Approve)
+	s.awaitState(fix, fleet.Succeeded)
 	s.await("discovery to catch up", func() bool { return !strings.Contains(operator.get("/upgrades/"+id).body, `id="repair"`) })
 	operator.awaitPage("/", "Nothing right now")
-	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+mend)
+	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+fix)
 }
 
 func TestThePlanThatRepairsAControlPlaneSaysWhatItMarks(t *testing.T) {
@@ -122,11 +122,11 @@ func TestThePlanThatRepairsAControlPlaneSaysWhatItMarks(t *testing.T) {
 	s := start(t)
 	w := s.workload(pinned)
 	id, operator := s.stuck(w, object{"image": goodImage, "controlPlaneImage": badImage}), s.browser(account.Operator)
-	mend := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
+	fix := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
 		submit("/request", fields{"controlPlaneImage": goodImage}).created()
-	operator.get("/upgrades/"+mend).wantInOrder("Mark Machine", "for deletion", "It never joined").wantInert()
-	s.decide(mend, fleet.Approve)
-	s.awaitState(mend, fleet.Succeeded)
+	operator.get("/upgrades/"+fix).wantInOrder("Mark Machine", "for deletion", "It never joined").wantInert()
+	s.decide(fix, fleet.Approve)
+	s.awaitState(fix, fleet.Succeeded)
 }
 
 func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
@@ -249,9 +249,9 @@ func TestAStuckRollOfEtcdIsRepairedFromItsPage(t *testing.T) {
 
 		form := operator.awaitPage("/upgrades/"+id, "Repair the roll").click("Repair the roll").want(http.StatusOK, "another image for etcd").wantInert().
 			wantKept("/request", fields{"version": "v1.34.1", "supersedes": id, "etcdImage": "", "controlPlaneImage": kept, "workerImage.prod-gpu": kept})
-		mend := form.submit("/request", fields{"image": goodImage, "etcdImage": goodImage}).created()
-		s.decide(mend, fleet.Approve)
-		operator.awaitPage("/upgrades/"+mend, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
+		fix := form.submit("/request", fields{"image": goodImage, "etcdImage": goodImage}).created()
+		s.decide(fix, fleet.Approve)
+		operator.awaitPage("/upgrades/"+fix, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
 	}
 }
 

@@ -27,7 +27,7 @@ func (s *site) member(name string, grants ...account.Grant) (browser, program cl
 	user := account.User{ID: fleet.NewID(), Name: name}.With(grants)
 	s.update(func(tx db.Tx) error { return tx.AddUser(s.t.Context(), user, "none", s.Now()) })
 	return s.withSession(testkit.Must(s.Accounts.SignIn(s.t.Context(), user, "127.0.0.1"))),
-		s.stranger().with("Authorization", "Bearer "+s.secret(testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), name, "test", 0))))
+		s.anonymous().with("Authorization", "Bearer "+s.secret(testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), name, "test", 0))))
 }
 
 // holdings are the IDs of one of each thing that a team has, by collection.

@@ -81,7 +81,7 @@ func (s *Server) addRoutes() {
 	post("/vpcs/:id/repair", admin, p.RepairVPC)
 	get("/warnings", livePage, p.WarningList)
 	post("/warnings/:id/snooze", operator, p.Snooze)
-	post("/warnings/:id/wake", operator, p.Wake)
+	post("/warnings/:id/wake", operator, p.Unsnooze)
 	get("/causes", viewer, p.Causes)
 	get("/upgrades", livePage, p.UpgradeList)
 	get("/upgrades/:id", livePage, p.Upgrade)

@@ -65,7 +65,7 @@ func TestABodyOverTheLimitIsRefusedBeforeItIsSent(t *testing.T) {
 	answer().follow().want(http.StatusRequestEntityTooLarge, "4 MiB")
 	_, answer = s.program(account.Operator).begin("POST /api/v1/clusters/x/upgrades", 1<<20)
 	answer().problem(http.StatusRequestEntityTooLarge, "256 KiB")
-	_, answer = s.stranger().begin("POST /login", 1<<20)
+	_, answer = s.anonymous().begin("POST /login", 1<<20)
 	answer().follow().want(http.StatusRequestEntityTooLarge, "256 KiB")
 }
 
@@ -106,17 +106,17 @@ func TestHealthzFailsWithTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.workload() // so that the jobs are past their first read
-	s.stranger().get("/healthz").want(http.StatusOK, "ok")
-	s.stranger().send(http.MethodHead, "/healthz", "", nil).want(http.StatusOK)
+	s.anonymous().get("/healthz").want(http.StatusOK, "ok")
+	s.anonymous().send(http.MethodHead, "/healthz", "", nil).want(http.StatusOK)
 	testkit.Check(s.DB.Close())
-	s.stranger().get("/healthz").want(http.StatusInternalServerError)
+	s.anonymous().get("/healthz").want(http.StatusInternalServerError)
 }
 
 func TestAnAnonymousCallerCannotFillTheLogWithOneRequest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	long := strings.Repeat("X", 20_000)
-	s.stranger().send(long, "/"+long, "", nil).want(http.StatusUnauthorized)
+	s.anonymous().send(long, "/"+long, "", nil).want(http.StatusUnauthorized)
 	s.stop()
 	if log := s.log.String(); !strings.Contains(log, "status=401") || len(log) > 2000 {
 		t.Errorf("the log has %d bytes: %.300s", len(log), log)

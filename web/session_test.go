@@ -36,7 +36,7 @@ func TestSigningInLeadsToThePageThatWasAskedFor(t *testing.T) {
 	s := start(t)
 	s.withPassword("ada")
 	const asked = "/clusters?q=env=prod,eu*"
-	form := s.stranger().get(asked).follow().want(http.StatusOK).wantInert()
+	form := s.anonymous().get(asked).follow().want(http.StatusOK).wantInert()
 
 	wrong := form.submit("/login", fields{"name": "ada", "password": s.secret("not the password")})
 	wrong.want(http.StatusUnauthorized, "the name or the password is wrong").wantKept("/login", fields{"name": "ada", "password": ""})
@@ -53,7 +53,7 @@ func TestTheCookieIsHiddenFromScriptsAndSecureOverHTTPS(t *testing.T) {
 	s := start(t)
 	s.withPassword("ada")
 	for scheme, secure := range map[string]bool{"http": false, "https": true} {
-		cookie := s.stranger().with("X-Forwarded-Proto", scheme).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
+		cookie := s.anonymous().with("X-Forwarded-Proto", scheme).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
 		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure || cookie.Domain != "" || cookie.MaxAge != int(accounts.SessionLifetime.Seconds()) {
 			t.Errorf("over %s, the cookie is %s", scheme, cookie)
 		}
@@ -68,11 +68,11 @@ func TestNextCannotLeaveTheSite(t *testing.T) {
 		"https://elsewhere.example", "//elsewhere", "///elsewhere", `/\elsewhere`, "/\t/elsewhere", "/./\\elsewhere", "/a/..//elsewhere",
 		"elsewhere.example", "javascript:alert(1)", " //elsewhere", "/clusters\n", "/clusters?\r\nSet-Cookie: a=b", "http:/elsewhere",
 	} {
-		signedIn := s.stranger().post("/login", fields{"name": "ada", "password": password, "next": next}).want(http.StatusSeeOther)
+		signedIn := s.anonymous().post("/login", fields{"name": "ada", "password": password, "next": next}).want(http.StatusSeeOther)
 		if got := signedIn.headers.Get("Location"); got != "/" {
 			t.Errorf("next=%q led to %q", next, got)
 		}
-		s.stranger().get("/login?next="+url.QueryEscape(next)).wantKept("/login", fields{"next": "/"})
+		s.anonymous().get("/login?next="+url.QueryEscape(next)).wantKept("/login", fields{"next": "/"})
 	}
 }
 
@@ -92,12 +92,12 @@ func TestGuessingOnePasswordIsStoppedEvenForTheRightOne(t *testing.T) {
 	s := startWith(t, setting{frozen: true})
 	s.withPassword("ada")
 	for range 10 {
-		s.stranger().post("/login", fields{"name": "ada", "password": "a guess"}).want(http.StatusUnauthorized)
+		s.anonymous().post("/login", fields{"name": "ada", "password": "a guess"}).want(http.StatusUnauthorized)
 	}
 	right := fields{"name": "ada", "password": password}
-	s.stranger().post("/login", right).want(http.StatusTooManyRequests, "too many failed sign-ins")
+	s.anonymous().post("/login", right).want(http.StatusTooManyRequests, "too many failed sign-ins")
 	s.skew.Add(int64(time.Hour))
-	s.stranger().post("/login", right).want(http.StatusSeeOther)
+	s.anonymous().post("/login", right).want(http.StatusSeeOther)
 }
 
 func TestAForwardedAddressDoesNotDodgeTheSignInLimit(t *testing.T) {
@@ -108,7 +108,7 @@ func TestAForwardedAddressDoesNotDodgeTheSignInLimit(t *testing.T) {
 		if i%10 == 0 {
 			s.withPassword(name) // each name stays within its own limit
 		}
-		return s.stranger().with("X-Forwarded-For", address).with("X-Real-IP", address).post("/login", fields{"name": name, "password": "a guess"})
+		return s.anonymous().with("X-Forwarded-For", address).with("X-Real-IP", address).post("/login", fields{"name": name, "password": "a guess"})
 	}
 	for i := range 50 {
 		guess(i).want(http.StatusUnauthorized)
@@ -120,18 +120,18 @@ func TestTheSetupLinkWorksOnceAndIsNeverLogged(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	token := testkit.Must(s.Accounts.SetupToken(t.Context()))
-	s.stranger().get("/login").want(http.StatusOK, "no admin yet")
+	s.anonymous().get("/login").want(http.StatusOK, "no admin yet")
 	for _, wrong := range []string{"", auth.NewToken()} {
-		s.stranger().get("/setup?token="+wrong).want(http.StatusForbidden, "not valid")
-		s.stranger().post("/setup", fields{"token": wrong, "name": "eve", "password": password}).want(http.StatusForbidden, "not valid")
+		s.anonymous().get("/setup?token="+wrong).want(http.StatusForbidden, "not valid")
+		s.anonymous().post("/setup", fields{"token": wrong, "name": "eve", "password": password}).want(http.StatusForbidden, "not valid")
 	}
 
-	form := s.stranger().get("/setup?token=" + token).want(http.StatusOK).wantInert()
+	form := s.anonymous().get("/setup?token=" + token).want(http.StatusOK).wantInert()
 	form = form.submit("/setup", fields{"name": "ada", "password": "short"}).want(http.StatusUnprocessableEntity, "a password must have")
 	home := form.submit("/setup", fields{"password": s.secret(password)}).follow().want(http.StatusOK, "ada")
 	home.client.get("/clusters/import").want(http.StatusOK)
 
-	s.stranger().get("/setup?token="+token).want(http.StatusForbidden, "has been used")
+	s.anonymous().get("/setup?token="+token).want(http.StatusForbidden, "has been used")
 	form.submit("/setup", fields{"name": "eve", "password": password}).want(http.StatusForbidden, "has been used")
 	s.stop()
 	if log := s.log.String(); strings.Contains(log, token) || !strings.Contains(log, "path=/setup") {
@@ -143,22 +143,22 @@ func TestOnlyTheDemoSignsInWithoutAPassword(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.user("admin", account.Admin)
-	if page := s.stranger().get("/login"); strings.Contains(page.body, "/login/demo") || strings.Contains(page.body, "Simulated") {
+	if page := s.anonymous().get("/login"); strings.Contains(page.body, "/login/demo") || strings.Contains(page.body, "Simulated") {
 		t.Error("the real server's sign-in page looks like the demo's")
 	}
-	s.stranger().post("/login/demo", fields{"role": "admin"}).want(http.StatusUnauthorized)
+	s.anonymous().post("/login/demo", fields{"role": "admin"}).want(http.StatusUnauthorized)
 	s.browser(account.Viewer).post("/login/demo", fields{"role": "admin"}).want(http.StatusNotFound)
 
 	demo := startWith(t, setting{simulated: true})
 	for _, role := range account.Roles {
 		demo.user(string(role), role)
-		form := demo.stranger().get("/login").wantInert()
+		form := demo.anonymous().get("/login").wantInert()
 		form.submit("/login/demo", fields{"role": string(role)}).follow().want(http.StatusOK, "Simulated fleet", string(role))
 	}
 	demo.user("ada", account.Admin)
-	demo.stranger().post("/login/demo", fields{"role": "ada"}).want(http.StatusUnprocessableEntity, "not a role")
+	demo.anonymous().post("/login/demo", fields{"role": "ada"}).want(http.StatusUnprocessableEntity, "not a role")
 	admin := fields{"role": "admin"}
-	demo.stranger().with("Sec-Fetch-Site", "cross-site").post("/login/demo", admin).want(http.StatusForbidden)
-	demo.stranger().with("Host", "elsewhere.example:8080").post("/login/demo", admin).want(http.StatusForbidden, "open it as localhost")
-	demo.stranger().with("Host", "localhost:8080").post("/login/demo", admin).want(http.StatusSeeOther)
+	demo.anonymous().with("Sec-Fetch-Site", "cross-site").post("/login/demo", admin).want(http.StatusForbidden)
+	demo.anonymous().with("Host", "elsewhere.example:8080").post("/login/demo", admin).want(http.StatusForbidden, "open it as localhost")
+	demo.anonymous().with("Host", "localhost:8080").post("/login/demo", admin).want(http.StatusSeeOther)
 }

@@ -19,7 +19,7 @@ func TestAnOldSetupLinkStaysDeadWhenTheProviderDemotesTheLastAdmin(t *testing.T)
 	token := testkit.Must(f.Accounts.SetupToken(t.Context()))
 	f.signIn(person("ada", "platform"))
 	f.signIn(person("ada", "staff"))
-	f.stranger().post("/setup", fields{"token": token, "name": "eve", "password": password}).want(http.StatusForbidden, "not valid")
+	f.anonymous().post("/setup", fields{"token": token, "name": "eve", "password": password}).want(http.StatusForbidden, "not valid")
 }
 
 func TestAnIDTokenForAnotherClientOrForNobodySignsNobodyIn(t *testing.T) {

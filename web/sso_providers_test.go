@@ -89,14 +89,14 @@ func TestAGoogleAccountGetsARoleOnlyByItsWorkspaceOrItsEmail(t *testing.T) {
 	f := federate(t, listing([]string{"openid", "email", "profile"}))
 	byEmail := account.RoleMapping{Email: "ada@example.com", Grant: account.Grant{Role: account.Approver, Selector: selector.Everything}}
 	f.sso.Roles = []account.RoleMapping{byEmail, {Domain: "example.com", Grant: account.Grant{Role: account.Viewer, Selector: selector.Everything}}}
-	for _, stranger := range []object{
+	for _, outsider := range []object{
 		{"email": "eve@gmail.com", "email_verified": true},
 		{"email": "eve@example.com", "email_verified": true},
 		{"email": "eve@example.org", "email_verified": true, "hd": "example.org"},
 		{"email": "ada@example.com", "email_verified": false},
 		{"email": "ada@example.com"},
 	} {
-		f.begin(claimed{"eve", stranger}, "/").finish().wantRefusedSignIn(http.StatusForbidden, "has no role here")
+		f.begin(claimed{"eve", outsider}, "/").finish().wantRefusedSignIn(http.StatusForbidden, "has no role here")
 	}
 	f.program(account.Admin).call("GET /users?q=@", nil).wantJSON(fields{"total": "0"})
 

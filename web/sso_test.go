@@ -66,7 +66,7 @@ type attempt struct {
 func (f federated) begin(who mockoidc.User, next string, meddle ...func(url.Values)) attempt {
 	f.t.Helper()
 	f.provider.QueueUser(who)
-	sent := f.stranger().get(handlers.SSOPath + "?next=" + url.QueryEscape(next)).want(http.StatusSeeOther)
+	sent := f.anonymous().get(handlers.SSOPath + "?next=" + url.QueryEscape(next)).want(http.StatusSeeOther)
 	location := testkit.Must(url.Parse(sent.headers.Get("Location")))
 	asked := location.Query()
 	for _, change := range meddle {
@@ -76,7 +76,7 @@ func (f federated) begin(who mockoidc.User, next string, meddle ...func(url.Valu
 	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}).RoundTrip(testkit.Must(http.NewRequestWithContext(f.t.Context(), http.MethodGet, location.String(), nil)))
 	testkit.Check(err)
 	defer response.Body.Close()
-	return attempt{f.stranger().with("Cookie", sent.cookie().Name+"="+sent.cookie().Value), asked, testkit.Must(response.Location()).Query()}
+	return attempt{f.anonymous().with("Cookie", sent.cookie().Name+"="+sent.cookie().Value), asked, testkit.Must(response.Location()).Query()}
 }
 
 func (a attempt) finish() reply {
@@ -109,7 +109,7 @@ func (r reply) wantRefusedSignIn(status int, cause string) {
 func TestSingleSignOnUsesPKCEAndLeadsToThePageThatWasAskedFor(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
-	f.stranger().get("/clusters").follow().want(http.StatusOK, "Sign in with Acme", "Password")
+	f.anonymous().get("/clusters").follow().want(http.StatusOK, "Sign in with Acme", "Password")
 	for next, want := range map[string]string{"/clusters?q=a b": "/", "/clusters?q=env=prod": "/clusters?q=env=prod", "//elsewhere": "/"} {
 		a := f.begin(person("o'hara", "staff", "shop", "choir"), next)
 		if a.asked.Get("code_challenge_method") != "S256" || a.asked.Get("code_challenge") == "" || a.asked.Get("nonce") == "" {
@@ -130,10 +130,10 @@ func TestAnAnswerThatIsNotForThisAttemptSignsNobodyIn(t *testing.T) {
 	ada := person("ada", "platform")
 
 	mine, theirs := f.begin(ada, "/"), f.begin(ada, "/")
-	attempt{client: f.stranger(), answer: theirs.answer}.finish().wantRefusedSignIn(http.StatusUnauthorized, "did not begin in this browser")
+	attempt{client: f.anonymous(), answer: theirs.answer}.finish().wantRefusedSignIn(http.StatusUnauthorized, "did not begin in this browser")
 	attempt{client: mine.client, answer: theirs.answer}.finish().wantRefusedSignIn(http.StatusUnauthorized, "start again at "+f.url)
 	noCookie := url.Values{"state": {auth.HashToken("state ")}, "code": {"any"}}
-	attempt{client: f.stranger(), answer: noCookie}.finish().wantRefusedSignIn(http.StatusUnauthorized, "did not begin in this browser")
+	attempt{client: f.anonymous(), answer: noCookie}.finish().wantRefusedSignIn(http.StatusUnauthorized, "did not begin in this browser")
 
 	mine.answer.Set("code", theirs.answer.Get("code")) // only the verifier gives this one away
 	mine.finish().wantRefusedSignIn(http.StatusUnauthorized, "would not complete the sign-in (invalid_grant)")
@@ -166,7 +166,7 @@ func TestAProviderThatIsSetUpWronglyGetsOneLineThatSaysWhatToDo(t *testing.T) {
 	for suffix, cause := range map[string]string{"/": "set oidc.issuer to exactly that", "/realm": "that oidc.issuer is its issuer URL"} {
 		f := federate(t)
 		f.sso.Issuer += suffix
-		if page := f.stranger().get(handlers.SSOPath); page.status < 400 {
+		if page := f.anonymous().get(handlers.SSOPath); page.status < 400 {
 			t.Errorf("with the issuer %s, the status is %d", f.sso.Issuer, page.status)
 		} else {
 			page.wantRefusedSignIn(page.status, cause)
@@ -204,12 +204,12 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 
 	browser := f.signIn(person("ada", "platform"))
 	ada := testkit.Must(f.DB.UserNamed(t.Context(), "ada@example.com"))
-	program := f.stranger().with("Authorization", "Bearer "+testkit.Must(f.Accounts.CreateTokenFor(t.Context(), ada.Name, "laptop", 90)))
+	program := f.anonymous().with("Authorization", "Bearer "+testkit.Must(f.Accounts.CreateTokenFor(t.Context(), ada.Name, "laptop", 90)))
 	program.call("GET /account", nil).wantJSON(fields{"role": "admin"})
 	program.call("POST /account/tokens", object{"name": "long", "days": 91}).problem(http.StatusUnprocessableEntity, "between 1 and 90 days")
 	program.call("PUT /users/"+ada.ID+"/roles", object{"roles": []object{{"role": "viewer"}}}).problem(http.StatusConflict, "follow their groups")
 	f.program(account.Admin).call("PUT /users/"+ada.ID+"/password", object{"password": password}).problem(http.StatusConflict, "no password here")
-	f.stranger().post("/login", fields{"name": ada.Name, "password": ""}).want(http.StatusUnauthorized)
+	f.anonymous().post("/login", fields{"name": ada.Name, "password": ""}).want(http.StatusUnauthorized)
 	if _, err := f.Accounts.CreateTokenFor(t.Context(), ada.Name, "for ever", 0); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a token that never expires: %v", err)
 	}
@@ -247,10 +247,10 @@ func TestWithLocalSignInOffNoPasswordOrOldSessionWorks(t *testing.T) {
 	before, program := f.browser(account.Viewer), f.program(account.Viewer)
 	f.allow(auth.SignInMethods{SSO: f.sso, NoPasswords: true})
 
-	if form := f.stranger().get("/login").want(http.StatusOK, "Sign in with Acme"); strings.Contains(form.body, "password") {
+	if form := f.anonymous().get("/login").want(http.StatusOK, "Sign in with Acme"); strings.Contains(form.body, "password") {
 		t.Error("the page asks for a password")
 	}
-	f.stranger().post("/login", fields{"name": "ada", "password": password}).wantRefusedSignIn(http.StatusForbidden, "turned off")
+	f.anonymous().post("/login", fields{"name": "ada", "password": password}).wantRefusedSignIn(http.StatusForbidden, "turned off")
 	if token := testkit.Must(f.Accounts.SetupToken(t.Context())); token != "" {
 		t.Error("there is a link that creates a local admin")
 	}
@@ -263,7 +263,7 @@ func TestFailedSingleSignOnsAreLimited(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
 	for range 100 {
-		if f.stranger().get(handlers.SSOReturnPath).status == http.StatusTooManyRequests {
+		if f.anonymous().get(handlers.SSOReturnPath).status == http.StatusTooManyRequests {
 			return
 		}
 	}

@@ -38,7 +38,7 @@ func TestAClusterThatTheConfigFreesShowsNoTool(t *testing.T) {
 	s.browser(account.Viewer).get("/clusters/"+w.id).want(http.StatusOK, "Owner None", "managedBy says none", "Slipway writes to the control plane")
 }
 
-func TestTheAskForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
+func TestTheRequestForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(flux, func(c *capisim.ClusterSpec) { c.Image = "ami-old" })

@@ -85,9 +85,9 @@ func TestBlockersEndAWatchUntilTheyAreOverriddenByTheirHash(t *testing.T) {
 
 func TestAWatchOutlastsAStallAndAGatewayButNotARevokedToken(t *testing.T) {
 	t.Parallel()
-	var looks atomic.Int32
+	var reads atomic.Int32
 	server := standIn(t, func(w http.ResponseWriter, _ *http.Request) {
-		switch looks.Add(1) {
+		switch reads.Add(1) {
 		case 1:
 			fmt.Fprint(w, `{"state": "needs-attention", "stalled": true}`)
 		case 2:

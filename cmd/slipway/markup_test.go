@@ -48,7 +48,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 	o.open()
 	o.awaitStuckUpgrades()
 	o.requestUpgrades()
-	o.look()
+	o.readAll()
 	o.close()
 
 	o.logFormat = "json"
@@ -65,7 +65,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 		o.simulation.Intercept(round.wire)
 		o.open()
 		o.awaitShown(round.path, round.pattern)
-		o.look()
+		o.readAll()
 		o.close()
 	}
 

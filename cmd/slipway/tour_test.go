@@ -182,10 +182,10 @@ func (o *tour) requestUpgrades() {
 	}
 }
 
-func (o *tour) look() {
-	o.lookAtPages()
-	o.lookAtJSON()
-	o.lookAtCommands()
+func (o *tour) readAll() {
+	o.readPages()
+	o.readJSON()
+	o.readCommands()
 	for _, path := range []string{"/metrics", "/audit/export?format=csv", "/audit/export?format=jsonl", "/search?q=prod", "/search/suggestions?q=prod"} {
 		o.must(http.StatusOK, "GET "+path, nil)
 	}
@@ -193,11 +193,11 @@ func (o *tour) look() {
 
 var localLink = regexp.MustCompile(`href="(/[^"?#]*)`)
 
-func (o *tour) lookAtPages() {
+func (o *tour) readPages() {
 	seen := map[string]bool{"/": true}
 	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
 		_, page := o.ask("GET "+queue[0], nil)
-		o.lookAtSocket(queue[0])
+		o.readSocket(queue[0])
 		for _, link := range localLink.FindAllStringSubmatch(page, -1) {
 			if path := html.UnescapeString(link[1]); !seen[path] && !strings.HasPrefix(path, "/static/") {
 				seen[path], queue = true, append(queue, path)
@@ -206,7 +206,7 @@ func (o *tour) lookAtPages() {
 	}
 }
 
-func (o *tour) lookAtSocket(page string) {
+func (o *tour) readSocket(page string) {
 	address := "ws" + strings.TrimPrefix(o.address, "http") + "/ws?page=" + url.QueryEscape(page)
 	conn, response, err := (&websocket.Dialer{Proxy: loopback.Proxy(nil)}).DialContext(o.t.Context(), address, http.Header{"Authorization": {"Bearer " + o.token}})
 	if err != nil { // the page is not one that keeps itself current
@@ -239,7 +239,7 @@ func (o *tour) ids(collection string) (ids []string) {
 	return ids
 }
 
-func (o *tour) lookAtJSON() {
+func (o *tour) readJSON() {
 	for path, methods := range o.operations() {
 		switch collection, rest, hasID := strings.Cut(path, "/{id}"); {
 		case methods["get"] == nil:
@@ -253,7 +253,7 @@ func (o *tour) lookAtJSON() {
 	}
 }
 
-func (o *tour) lookAtCommands() {
+func (o *tour) readCommands() {
 	for _, noun := range rootCommand(process{}).Commands() {
 		for _, verb := range noun.Commands() {
 			switch words := noun.Name() + " " + verb.Name(); verb.Name() {

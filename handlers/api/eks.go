@@ -147,10 +147,10 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 
 func (a *api) getExtendedSupport(ctx context.Context, _ *struct{}) (ExtendedSupport, error) {
 	s, err := a.ExtendedSupportCost(ctx)
-	surcharged := func(c fleet.Cluster) Surcharged {
+	describe := func(c fleet.Cluster) Surcharged {
 		return Surcharged{ClusterID: c.ID, ClusterName: c.Name, Version: c.Hosted.Version, SupportDates: SupportDates(c.Hosted.Support)}
 	}
-	out := ExtendedSupport{HourlyRate: a.Lifecycle.ExtendedRate, Paying: each(s.Paying, surcharged), Soon: each(s.Soon, surcharged)}
+	out := ExtendedSupport{HourlyRate: a.Lifecycle.ExtendedRate, Paying: each(s.Paying, describe), Soon: each(s.Soon, describe)}
 	out.Monthly, out.MonthlyMore = s.Sum()
 	return out, err
 }

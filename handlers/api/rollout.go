@@ -112,7 +112,7 @@ func rolloutOf(r fleet.Rollout) Rollout {
 	out := Rollout{
 		ID: r.ID, Name: r.Name, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,
 		Tally: tallyOf(r.Counts), Waves: each(r.Waves, waveOf), Requester: r.Requester.Name,
-		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.Needs(), WindowOverride: Exemption(r.WindowOverride),
+		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.RequiredApprovals(), WindowOverride: Exemption(r.WindowOverride),
 		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 	}
 	if r.State.Final() {
@@ -121,14 +121,14 @@ func rolloutOf(r fleet.Rollout) Rollout {
 	return out
 }
 
-func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, outlook fleet.Forecast, now time.Time) Rollout {
+func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, forecast fleet.Forecast, now time.Time) Rollout {
 	out := rolloutOf(r)
 	out.Stage = string(cmp.Or(r.Stage(now), fleet.StagePlan))
-	out.Warnings, out.Findings = orEmpty(r.Warnings(outlook)), each(r.Findings(upgrades), findingGroupOf)
+	out.Warnings, out.Findings = orEmpty(r.Warnings(forecast)), each(r.Findings(upgrades), findingGroupOf)
 	for i := range out.Waves {
 		members := r.InWave(i)
 		out.Waves[i].Tally, out.Waves[i].Unproven, out.Waves[i].Upgrades = tallyOf(fleet.CountMembers(members)), r.WhyUnproven(i), []Upgrade{}
-		out.Waves[i].Clusters = each(members, func(m *fleet.Member) Member { return memberOf(m, outlook.Starts[m.ClusterID]) })
+		out.Waves[i].Clusters = each(members, func(m *fleet.Member) Member { return memberOf(m, forecast.Starts[m.ClusterID]) })
 		for _, m := range members {
 			for _, id := range append(orEmpty(m.EarlierIDs), m.UpgradeID) {
 				if u := upgrades[id]; u != nil {
@@ -158,16 +158,16 @@ func waveOf(w fleet.Wave) Wave {
 }
 
 func memberOf(m *fleet.Member, start fleet.Start) Member {
-	standing := m.State()
+	state := m.State()
 	if m.LeftOut != "" {
-		standing = fleet.MemberLeftOut
+		state = fleet.MemberLeftOut
 	}
 	return Member{
-		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(standing), Detail: m.Detail(), From: m.From,
+		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(state), Detail: m.Detail(), From: m.From,
 		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop(h) }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
 		LeftOut: m.LeftOut, LeftOutAs: string(m.LeftOutAs), UpgradeID: m.UpgradeID,
 		NeedsPerson: m.NeedsPerson(), Reached: m.Reached(), PartwayTo: m.PartwayTo(),
-		NotBefore: start.At, Awaits: start.Awaited, ApprovalLapses: start.Lapsed,
+		NotBefore: start.At, Awaits: start.Awaited, ApprovalLapses: start.ApprovalExpires,
 	}
 }
 

@@ -96,6 +96,6 @@ func (a *api) whole(ctx context.Context, r fleet.Rollout, err error) (Rollout, e
 		return Rollout{}, err
 	}
 	upgrades, err1 := a.UpgradesOf(ctx, r.ID)
-	outlook, err2 := a.ForecastOf(ctx, &r)
-	return wholeRolloutOf(r, upgrades, outlook, a.Now()), cmp.Or(err1, err2)
+	forecast, err2 := a.ForecastOf(ctx, &r)
+	return wholeRolloutOf(r, upgrades, forecast, a.Now()), cmp.Or(err1, err2)
 }

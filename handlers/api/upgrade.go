@@ -136,10 +136,10 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
 		Preflight: preflightOf(u.Preflight), Diagnoses: each(u.Diagnoses(), diagnosisOf), Stalled: u.Stalled(),
 		RolloutID: u.RolloutID, Covered: u.Scheduling.CoveredByRollout, StartAt: u.Scheduling.StartAt, WindowOverride: Exemption(u.Scheduling.WindowOverride),
-		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.Needs(),
+		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.RequiredApprovals(),
 	}
 	if u.State == fleet.Scheduled {
-		out.StartsAt, out.ApprovalLapses = u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses
+		out.StartsAt, out.ApprovalLapses = u.Scheduling.OpensAt, u.Scheduling.ApprovalExpires
 	}
 	if out.HealthIssues = []string{}; u.Allows(fleet.Waive) {
 		p := u.Progress[u.Current()]

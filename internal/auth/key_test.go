@@ -47,7 +47,7 @@ func wantOpens(t *testing.T, key *Key, encrypted []byte) {
 	}
 }
 
-func TestASealHidesItsSecretAndNeverRepeats(t *testing.T) {
+func TestACiphertextHidesItsSecretAndNeverRepeats(t *testing.T) {
 	key, _ := createKey(t)
 	encrypted := key.Encrypt([]byte(plain), "c1")
 	if bytes.Contains(encrypted, []byte(plain)) || bytes.Equal(encrypted, key.Encrypt([]byte(plain), "c1")) {
@@ -56,7 +56,7 @@ func TestASealHidesItsSecretAndNeverRepeats(t *testing.T) {
 	wantOpens(t, key, encrypted)
 }
 
-func TestASealOpensOnlyWholeWithItsKeyForItsOwner(t *testing.T) {
+func TestACiphertextDecryptsOnlyWholeWithItsKeyForItsOwner(t *testing.T) {
 	key, _ := createKey(t)
 	otherKey, _ := createKey(t)
 	encrypted := key.Encrypt([]byte(plain), "c1")
@@ -103,7 +103,7 @@ func TestAKeyFileIsNeverReplaced(t *testing.T) {
 	wantOpens(t, again, key.Encrypt([]byte(plain), "c1"))
 }
 
-func TestAStoredSealOpensHoweverTheKeyFileWasSaved(t *testing.T) {
+func TestAStoredCiphertextDecryptsHoweverTheKeyFileWasSaved(t *testing.T) {
 	encrypted, err := hex.DecodeString(storedCiphertext)
 	if err != nil {
 		t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 
 func TestCallsToEKSShareOneLimitInEachAccountAndRegion(t *testing.T) {
 	w, config := newWorld(t), testConfig()
-	config.EKSRate = 1e-6 // the next turn comes after the deadline, so a call past the burst fails at once
+	config.EKSRate = 1e-6 // the next token comes after the deadline, so a call past the burst fails at once
 	w.cloud = NewAt(w.URL, config)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()

@@ -35,10 +35,10 @@ func (d Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job
 // change returns a compare-and-swap edit, which applies only if the object still has the UID and values that the approver saw.
 func change(step fleet.Step) func(kube.Document) error {
 	return func(object kube.Document) error {
-		switch at := writeStateOf(object, step); {
-		case at.drift != "":
+		switch write := writeStateOf(object, step); {
+		case write.drift != "":
 			return fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
-		case !at.pending:
+		case !write.pending:
 			return nil
 		}
 		for _, c := range step.Changes {

@@ -148,7 +148,7 @@ func (p *Planner) nameOutgoingMachines(g group) {
 		return
 	}
 	for i, step := range p.steps {
-		if step.Subject() == g.ref && g.retemplatedBy(step) && !step.NoWait {
+		if step.Subject() == g.ref && g.templateReplacedBy(step) && !step.NoWait {
 			p.steps[i].Replaces = append(p.steps[i].Replaces, machineNames(g.machines)...)
 		}
 	}

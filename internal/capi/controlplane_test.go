@@ -87,7 +87,7 @@ func TestAControlPlaneThatSlipwayCannotJudgeIsRefusedByName(t *testing.T) {
 	for want, edit := range map[string]func(*objects){
 		"is a K0sControlPlane, and Slipway upgrades only":    func(o *objects) { o.cluster.Spec.ControlPlane.Kind = "K0sControlPlane" },
 		"is a KamajiControlPlane, and Slipway upgrades only": func(o *objects) { o.cluster.Spec.ControlPlane.APIGroup = "example.com" },
-		"KamajiControlPlane cp cannot be read: denied":       func(o *objects) { o.controlPlane, o.controlPlaneUnread = nil, "denied" },
+		"KamajiControlPlane cp cannot be read: denied":       func(o *objects) { o.controlPlane, o.controlPlaneDenied = nil, "denied" },
 		"has no status.version":                              func(o *objects) { o.controlPlane.Status.Version = "" },
 		"only with a KubeadmControlPlane":                    (*objects).addEtcd,
 	} {

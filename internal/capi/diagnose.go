@@ -52,7 +52,7 @@ func (o objects) addDiagnoses(ctx context.Context, workload func(context.Context
 		if awaited, _, ok := strings.Cut(seen.Summary, ": "); ok && i == 0 && len(seen.Issues) < 2 {
 			seen.Summary = awaited + ": " + d.Summary
 		}
-		if j := slices.IndexFunc(seen.Machines, func(tile fleet.Machine) bool { return tile.Name == d.Machine }); j >= 0 {
+		if j := slices.IndexFunc(seen.Machines, func(m fleet.Machine) bool { return m.Name == d.Machine }); j >= 0 {
 			seen.Machines[j].Detail = strings.TrimPrefix(d.Summary, d.Machine+" ")
 		}
 	}
@@ -79,7 +79,7 @@ func (o objects) blockingGroups(step fleet.Step, pending bool, now time.Time) []
 		own := g.ref.Kind == subject.Kind && g.ref.Name == subject.Name
 		switch {
 		case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
-			return slices.Contains(step.Leaves, g.ref.String())
+			return slices.Contains(step.Excludes, g.ref.String())
 		case pending && step.Phase == fleet.PhaseWorkers:
 			return !g.isControlPlane() && (!own || o.paused(g) == "")
 		case pending:

@@ -74,7 +74,7 @@ func TestOnlyTheGroupsThatAStepWaitsForAreBlamedAndAlarmsComeFirst(t *testing.T)
 	for name, found := range map[string][]fleet.Diagnosis{
 		"while the control plane rolls": o.diagnoses(t, controlPlaneStep(), false),
 		"before the workers start":      o.diagnoses(t, workerStep(), true),
-		"if the plan leaves them":       o.diagnoses(t, fleet.Step{Phase: fleet.PhaseVerify, Leaves: []string{"MachineDeployment md"}}, false),
+		"if the plan leaves them":       o.diagnoses(t, fleet.Step{Phase: fleet.PhaseVerify, Excludes: []string{"MachineDeployment md"}}, false),
 	} {
 		if len(found) != 2 || found[0].Alarm {
 			t.Errorf("%s, got %+v", name, found)
@@ -84,7 +84,7 @@ func TestOnlyTheGroupsThatAStepWaitsForAreBlamedAndAlarmsComeFirst(t *testing.T)
 
 func TestAPauseForEtcdsSakeIsNoFault(t *testing.T) {
 	t.Parallel()
-	for mark, faulty := range map[string]bool{ownMark: false, "true": true} {
+	for mark, faulty := range map[string]bool{ownAnnotationValue: false, "true": true} {
 		o := settled(oldVersion, oldVersion)
 		o.addEtcd()
 		o.controlPlane.Meta.Annotations[pausedAnnotation] = mark

@@ -29,8 +29,8 @@ type Discoverer struct {
 
 // DiscoveryHook lets a driver that builds on this one describe the clusters that it owns.
 type DiscoveryHook interface {
-	// AddCaches adds the kinds that the driver reads, and returns the function that amends each listing.
-	AddCaches(context.Context, *kube.Client, *kube.Caches) (amend func([]fleet.Source), err error)
+	// AddCaches adds the kinds that the driver reads, and returns the function that adds the driver's details to each listing.
+	AddCaches(context.Context, *kube.Client, *kube.Caches) (enrich func([]fleet.Source), err error)
 	// PicksPatch reports whether an owner picks the patch for the clusters of a namespace, so that kubelets may differ in it.
 	PicksPatch(namespace string) bool
 }
@@ -44,18 +44,18 @@ func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubec
 	return workloadKubeconfig(ctx, client, t.Cluster.Source)
 }
 
-// Probe checks that Slipway may list Cluster API's core kinds, and returns the resources that Follow would watch.
-func (d Discoverer) Probe(ctx context.Context, t fleet.Target) (resources []string, err error) {
+// CheckAccess checks that Slipway may list Cluster API's core kinds, and returns the resources that WatchClusters would watch.
+func (d Discoverer) CheckAccess(ctx context.Context, t fleet.Target) (resources []string, err error) {
 	caches, _, err := d.newCaches(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return caches.Probe(ctx)
+	return caches.CheckAccess(ctx)
 }
 
-// Follow reports a management cluster's clusters, sorted by namespace and name, at first and after each change,
+// WatchClusters reports a management cluster's clusters, sorted by namespace and name, at first and after each change,
 // until ctx ends or report fails. An incomplete listing has no clusters.
-func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
+func (d Discoverer) WatchClusters(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
 	caches, sources, err := d.newCaches(ctx, t)
 	if err != nil {
 		return err
@@ -78,13 +78,13 @@ func (d Discoverer) newCaches(ctx context.Context, t fleet.Target) (*kube.Caches
 	caches := kube.NewCaches(m.client)
 	v, err := m.view(ctx, caches)
 	v.imageFields, v.hook = d.ImageFields, d.Hook
-	amend := func([]fleet.Source) {}
+	enrich := func([]fleet.Source) {}
 	if err == nil && d.Hook != nil {
-		amend, err = d.Hook.AddCaches(ctx, m.client, caches)
+		enrich, err = d.Hook.AddCaches(ctx, m.client, caches)
 	}
 	return caches, func() []fleet.Source {
 		sources := v.sources(time.Now())
-		amend(sources)
+		enrich(sources)
 		return sources
 	}, err
 }
@@ -98,8 +98,8 @@ type view struct {
 	machines      func() []*machine
 	pools         func() []*machinePool
 	etcds         func() []*etcdCluster
-	etcdUnread    string
-	poolsUnread   string
+	etcdDenied    string
+	poolsDenied   string
 	undecodable   func() []kube.Undecodable
 	imageFields   machineimage.Kinds
 	hook          DiscoveryHook
@@ -111,16 +111,16 @@ func (m management) view(ctx context.Context, caches *kube.Caches) (v view, err 
 		return v, err
 	}
 	v.undecodable = caches.Undecodable
-	v.clusters = kube.AddCache[cluster](caches, m.all("clusters"))
-	v.deployments = kube.AddCache[deployment](caches, m.all("machinedeployments"))
-	v.sets = kube.AddCache[machineSet](caches, m.all("machinesets"))
-	v.machines = kube.AddCache[machine](caches, m.all("machines"))
+	v.clusters = kube.AddCache[cluster](caches, m.queryAll("clusters"))
+	v.deployments = kube.AddCache[deployment](caches, m.queryAll("machinedeployments"))
+	v.sets = kube.AddCache[machineSet](caches, m.queryAll("machinesets"))
+	v.machines = kube.AddCache[machine](caches, m.queryAll("machines"))
 	if v.controlPlanes, err = m.cacheControlPlanes(ctx, caches); err != nil {
 		return v, err
 	}
 	var err1, err2 error
-	v.pools, v.poolsUnread, err1 = kube.AddOptionalCache[machinePool](ctx, caches, pools, hasPools)
-	v.etcds, v.etcdUnread, err2 = kube.AddOptionalCache[etcdCluster](ctx, caches, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
+	v.pools, v.poolsDenied, err1 = kube.AddOptionalCache[machinePool](ctx, caches, pools, hasPools)
+	v.etcds, v.etcdDenied, err2 = kube.AddOptionalCache[etcdCluster](ctx, caches, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
 	return v, cmp.Or(err1, err2)
 }
 
@@ -159,56 +159,56 @@ func (v view) sources(now time.Time) []fleet.Source {
 		}
 	}
 	for _, c := range clusters {
-		o := &objects{cluster: *c, etcdUnread: v.etcdUnread, imageFields: v.imageFields}
+		o := &objects{cluster: *c, etcdDenied: v.etcdDenied, imageFields: v.imageFields}
 		o.minorOnly = v.hook != nil && v.hook.PicksPatch(c.Meta.Namespace)
-		o.controlPlaneUnread = v.controlPlanes[o.controlPlaneKind()].denied
+		o.controlPlaneDenied = v.controlPlanes[o.controlPlaneKind()].denied
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
 			byName[key{c.Meta.Namespace, named.Kind, named.Name}] = o
 		}
 	}
-	var orphans objects
-	having := func(meta kube.Meta, kind, name string) *objects {
-		return cmp.Or(byName[key{meta.Namespace, kind, name}], &orphans)
+	var unmatched objects
+	clusterWith := func(meta kube.Meta, kind, name string) *objects {
+		return cmp.Or(byName[key{meta.Namespace, kind, name}], &unmatched)
 	}
-	of := func(meta kube.Meta) *objects { return having(meta, "Cluster", meta.Labels[clusterNameLabel]) }
+	clusterOf := func(meta kube.Meta) *objects { return clusterWith(meta, "Cluster", meta.Labels[clusterNameLabel]) }
 
 	for kind, cache := range v.controlPlanes {
 		for _, cp := range cache.items() {
-			having(cp.Meta, kind, cp.Meta.Name).controlPlane = cp
+			clusterWith(cp.Meta, kind, cp.Meta.Name).controlPlane = cp
 		}
 	}
 	for _, e := range v.etcds() {
-		having(e.Meta, etcdKind, e.Meta.Name).etcd = e
+		clusterWith(e.Meta, etcdKind, e.Meta.Name).etcd = e
 	}
 	for _, d := range v.deployments() {
-		of(d.Meta).deployments = append(of(d.Meta).deployments, *d)
+		clusterOf(d.Meta).deployments = append(clusterOf(d.Meta).deployments, *d)
 	}
 	for _, s := range v.sets() {
-		of(s.Meta).sets = append(of(s.Meta).sets, *s)
+		clusterOf(s.Meta).sets = append(clusterOf(s.Meta).sets, *s)
 	}
 	for _, p := range v.pools() {
-		of(p.Meta).pools = append(of(p.Meta).pools, *p)
+		clusterOf(p.Meta).pools = append(clusterOf(p.Meta).pools, *p)
 	}
 	for _, m := range v.machines() {
 		if etcd := m.Meta.Labels[etcdLabel]; etcd != "" {
-			o := having(m.Meta, etcdKind, etcd)
+			o := clusterWith(m.Meta, etcdKind, etcd)
 			o.etcdMachines = append(o.etcdMachines, m)
 		} else {
-			of(m.Meta).machines = append(of(m.Meta).machines, m)
+			clusterOf(m.Meta).machines = append(clusterOf(m.Meta).machines, m)
 		}
 	}
 
 	decodeErrors := map[*objects][]string{}
 	for _, u := range undecodable {
-		o := of(u.Meta)
+		o := clusterOf(u.Meta)
 		switch etcd := u.Meta.Labels[etcdLabel]; {
 		case !strings.HasSuffix(u.Kind.Group, kube.ClusterAPIGroup):
 			continue // the hook reports its own kinds
 		case u.Kind.Kind == "Machine" && etcd != "":
-			o = having(u.Meta, etcdKind, etcd)
+			o = clusterWith(u.Meta, etcdKind, etcd)
 		case u.Kind.Kind == "Cluster", isControlPlane(u.Kind.Kind), u.Kind.Kind == etcdKind:
-			o = having(u.Meta, u.Kind.Kind, u.Meta.Name)
+			o = clusterWith(u.Meta, u.Kind.Kind, u.Meta.Name)
 		}
 		decodeErrors[o] = append(decodeErrors[o], u.Why)
 	}
@@ -218,7 +218,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 		o.setOwner(nil)
 		sources[i] = o.source(now)
 		sources[i].Paused, sources[i].Undecodable = o.cluster.paused(), display.ListNames(decodeErrors[o])
-		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsUnread, v.etcdUnread
+		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsDenied, v.etcdDenied
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

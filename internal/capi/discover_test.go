@@ -23,7 +23,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		var latest atomic.Pointer[[]fleet.Source]
 		var following sync.WaitGroup
 		following.Go(func() {
-			err := Discoverer{}.Follow(t.Context(), s.target, func(listing fleet.Listing) error {
+			err := Discoverer{}.WatchClusters(t.Context(), s.target, func(listing fleet.Listing) error {
 				latest.Store(&listing.Sources)
 				return nil
 			})
@@ -78,7 +78,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 func TestFollowEndsWhenAReportFails(t *testing.T) {
 	t.Parallel()
 	s, full := simulate(t, "v1beta2", small), errors.New("the disk is full")
-	if err := (Discoverer{}).Follow(t.Context(), s.target, func(fleet.Listing) error { return full }); !errors.Is(err, full) {
+	if err := (Discoverer{}).WatchClusters(t.Context(), s.target, func(fleet.Listing) error { return full }); !errors.Is(err, full) {
 		t.Errorf("got %v, want %v", err, full)
 	}
 }
@@ -87,7 +87,7 @@ func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small)
 	probe := func(kubeconfig fleet.Kubeconfig) error {
-		_, err := Discoverer{}.Probe(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
+		_, err := Discoverer{}.CheckAccess(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
 		return err
 	}
 	check(t, probe(s.target.Kubeconfig))

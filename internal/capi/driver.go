@@ -12,7 +12,8 @@ import (
 	"slipway/internal/preflight"
 )
 
-// Driver upgrades clusters whose control plane is among the providers, by writing to their topmost owner.
+// Driver upgrades clusters with a supported control plane provider. It writes to the topmost object that sets the version:
+// the owner (a ClusterClass topology, or an object outside Cluster API) if there is one, and otherwise each group.
 // It keeps no state: each call reads what it needs from the API server.
 type Driver struct {
 	Clients       *kube.Clients
@@ -90,7 +91,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	default:
 		seen = o.observe(step, object, time.Now())
 	}
-	// An owner checks its provider on every reconcile, and clears a failure at the next good one.
+	// An owner's failure may be transient: its next successful reconcile clears it. So the step waits.
 	if failure := o.ownerStatus().Failure; failure != "" && seen.Verdict != fleet.Drifted {
 		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want}, nil
 	}

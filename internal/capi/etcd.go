@@ -81,25 +81,25 @@ func (o objects) etcdMembers() []string {
 
 func (o objects) oldEtcdMembers() []string { return machineNames(filter(o.etcdMachines, replaced)) }
 
-// etcdTiles returns a tile for each member. Outgoing names the members that the step must replace.
-func (o objects) etcdTiles(outgoing []string, now time.Time) (tiles []fleet.Machine) {
+// describeEtcdMembers returns the state of each member. Outgoing names the members that the step must replace.
+func (o objects) describeEtcdMembers(outgoing []string, now time.Time) (described []fleet.Machine) {
 	for _, m := range slices.SortedFunc(slices.Values(o.etcdMachines), byAge) {
-		tile := fleet.Machine{Name: m.Meta.Name, State: fleet.MachineOld}
+		member := fleet.Machine{Name: m.Meta.Name, State: fleet.MachineOld}
 		switch _, healthy := m.Meta.Labels[etcdReadyLabel]; {
 		case m.Meta.Deleted != nil:
-			tile.State, tile.Detail = fleet.MachineDraining, "is being removed"+elapsed(m.Meta.Deleted.Time, now)
+			member.State, member.Detail = fleet.MachineDraining, "is being removed"+elapsed(m.Meta.Deleted.Time, now)
 		case replaced(m):
-			tile.Detail = "has been replaced, and runs until the control plane has rolled"
+			member.Detail = "has been replaced, and runs until the control plane has rolled"
 		case !healthy:
-			tile.State, tile.Detail = fleet.MachineJoining, "is not a healthy member"
+			member.State, member.Detail = fleet.MachineJoining, "is not a healthy member"
 		case slices.Contains(outgoing, m.Meta.Name):
-			tile.Detail = "has yet to be replaced"
+			member.Detail = "has yet to be replaced"
 		default:
-			tile.State, tile.Version = fleet.MachineReady, display.Sanitize(o.etcd.version())
+			member.State, member.Version = fleet.MachineReady, display.Sanitize(o.etcd.version())
 		}
-		tiles = append(tiles, tile)
+		described = append(described, member)
 	}
-	return tiles
+	return described
 }
 
 // etcdUnsettled is etcd's gate. It returns the first sign that etcd does not run its spec with all its members, or "".
@@ -126,8 +126,8 @@ func (o objects) etcdMissing() string {
 		return ""
 	case named.Kind != etcdKind:
 		return fmt.Sprintf("its etcd is managed by %s, and Slipway can read only an %s", display.Sanitize(named.Kind+" "+named.Name), etcdKind)
-	case o.etcdUnread != "":
-		return fmt.Sprintf("%s %s cannot be read: %s", etcdKind, display.Sanitize(named.Name), o.etcdUnread)
+	case o.etcdDenied != "":
+		return fmt.Sprintf("%s %s cannot be read: %s", etcdKind, display.Sanitize(named.Name), o.etcdDenied)
 	default:
 		return fmt.Sprintf("%s %s, which manages its etcd, does not exist", etcdKind, display.Sanitize(named.Name))
 	}

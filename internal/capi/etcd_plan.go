@@ -19,7 +19,7 @@ func annotationField(key string) string { return "metadata.annotations" + kube.K
 
 // ownPause reports whether Slipway has paused the control plane.
 func (o objects) ownPause() bool {
-	return o.controlPlane != nil && o.controlPlane.Meta.Annotations[pausedAnnotation] == ownMark
+	return o.controlPlane != nil && o.controlPlane.Meta.Annotations[pausedAnnotation] == ownAnnotationValue
 }
 
 // requestsEtcd reports whether the request names a version or an image for etcd.
@@ -48,10 +48,10 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		mark, marked := controlPlane.meta.Annotations[key]
 		sets := !marked && len(roll.Changes) > 0
 		if sets {
-			pause.Changes = append(pause.Changes, fleet.Change{Field: annotationField(key), New: ownMark})
+			pause.Changes = append(pause.Changes, fleet.Change{Field: annotationField(key), New: ownAnnotationValue})
 		}
-		if sets || mark == ownMark {
-			unpause = append(unpause, fleet.Change{Field: annotationField(key), Old: ownMark})
+		if sets || mark == ownAnnotationValue {
+			unpause = append(unpause, fleet.Change{Field: annotationField(key), Old: ownAnnotationValue})
 		}
 	}
 	if len(roll.Changes) == 0 {

@@ -172,7 +172,7 @@ func TestAStatusThatSlipwaysOwnPauseHasFrozenDoesNotBlockThePlanThatLiftsIt(t *t
 		}
 	}
 	want(fleet.Blocker)
-	o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
+	o.controlPlane.Meta.Annotations[pausedAnnotation] = ownAnnotationValue
 	want(fleet.Warn)
 	o.machines[0].Status.Conditions = says("NodeHealthy", kube.False)
 	want(fleet.Blocker)

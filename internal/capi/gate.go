@@ -11,11 +11,11 @@ import (
 	"slipway/internal/kube"
 )
 
-// unsettled is the gate. It returns the first sign that the group lacks size machines created from its spec, or "".
+// unsettled is the gate of a roll. It says why the group does not yet have size machines created from its spec, or returns "".
 // A pause counts, since a paused object's status goes stale. The gate cannot be waived; healthIssues checks health separately.
 //
-// Each signal below says "done" too early in some recorded roll. Only all of
-// them together never do: docs/reference/testing.md has the measurements.
+// Each check below, taken alone, passes too early in some roll recorded from real controllers.
+// All of them together never do: docs/reference/testing.md has the measurements.
 func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) string {
 	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.missingMachines(size, step, now)); why != "" {
 		return why
@@ -37,7 +37,7 @@ func (g group) sizeFor(step fleet.Step) int {
 	return min(step.Size, g.replicas)
 }
 
-// untolerated returns the machines at a stage, except those whose issue is in the baseline or has been waived.
+// untolerated returns the machines at a stage, except those whose issue existed before the first write or has been waived.
 func (g group) untolerated(at stage, step fleet.Step) []*machine {
 	return slices.DeleteFunc(g.at(at), func(m *machine) bool { return step.ToleratedKeys[g.issue(m, time.Time{}).Key] })
 }
@@ -55,7 +55,7 @@ func (g group) missingMachines(size int, step fleet.Step, now time.Time) string 
 	return cmp.Or(g.describeFirst(g.at(deleting), now), g.describeFirst(awaited, now), g.miscounted())
 }
 
-// healthIssues returns the unhealthy machines that hold the group's step. It returns none once size other machines are healthy.
+// healthIssues returns the unhealthy machines that block the group's step. It returns none once size other machines are healthy.
 func (g group) healthIssues(size int, step fleet.Step, now time.Time) (issues []fleet.HealthIssue) {
 	notReady := g.untolerated(unhealthy, step)
 	if len(g.machines)-len(g.at(deleting))-len(g.untolerated(unjoined, step))-len(notReady) >= size {
@@ -106,17 +106,17 @@ var settledConditions = map[string]string{
 }
 
 // contradictingCondition names a condition that contradicts the counts, or returns "".
-// Conditions lag and can report success too early, so they may hold the gate but never open it.
+// Conditions lag and can report success too early, so they can delay a step but never complete it.
 func (g group) contradictingCondition() string {
 	if g.replicas == 0 {
 		return "" // with no machines, some conditions stay unknown for good
 	}
-	// A condition that only reflects a Machine's own issue is ignored, or it would hold the gate even after a waiver.
+	// A condition that only reflects a Machine's own issue is ignored, or it would block the step even after a waiver.
 	notReady, outdated := g.unhealthyCount() > 0, g.countOutdatedByKubelet() > 0
-	repeats := map[string]bool{"Ready": notReady, "Available": notReady, "MachinesUpToDate": outdated, "RollingOut": outdated}
+	ignored := map[string]bool{"Ready": notReady, "Available": notReady, "MachinesUpToDate": outdated, "RollingOut": outdated}
 	for _, c := range g.status.Conditions {
 		switch want, matters := settledConditions[c.Type]; {
-		case !matters, repeats[c.Type]:
+		case !matters, ignored[c.Type]:
 		case c.ObservedGeneration != 0 && c.ObservedGeneration != g.meta.Generation:
 			return fmt.Sprintf("the condition %s of %s is from an earlier generation", c.Type, g.ref)
 		case c.Status != want:

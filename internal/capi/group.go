@@ -20,12 +20,12 @@ type objects struct {
 	pools        []machinePool
 	nodes        []fleet.Node // read only if there are MachinePools
 
-	controlPlaneUnread string // why its control plane could not be listed
+	controlPlaneDenied string // why its control plane could not be listed
 	serverVersion      string // read only for a hosted control plane
 
 	etcd         *etcdCluster // nil if it has no managed etcd, or that is missing
 	etcdMachines []*machine
-	etcdUnread   string // why EtcdadmClusters could not be listed
+	etcdDenied   string // why EtcdadmClusters could not be listed
 
 	owner        Owner      // nil if its groups are written directly
 	managedBy    fleet.Tool // the config's managedBy for this cluster
@@ -121,7 +121,7 @@ func (g group) outside(step fleet.Step) bool {
 	if g.ref.Kind == poolKind {
 		return !slices.Contains(step.Pools, g.ref.String())
 	}
-	return slices.Contains(step.Leaves, g.ref.String())
+	return slices.Contains(step.Excludes, g.ref.String())
 }
 
 func versionField(kind string) string {

@@ -72,14 +72,14 @@ func (m *machine) outdatedByKubelet() bool {
 
 func (m *machine) unhealthy() bool { return m.condition("NodeHealthy").Status != kube.True }
 
-func (g group) tiles(now time.Time) []fleet.Machine {
-	tiles := make([]fleet.Machine, len(g.machines))
+func (g group) describeMachines(now time.Time) []fleet.Machine {
+	described := make([]fleet.Machine, len(g.machines))
 	for i, m := range g.machines {
 		state, detail := g.machineState(m, now)
 		version := cmp.Or(m.Status.NodeInfo.KubeletVersion, m.Spec.Version)
-		tiles[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: display.Sanitize(version), Detail: detail}
+		described[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: display.Sanitize(version), Detail: detail}
 	}
-	return tiles
+	return described
 }
 
 // machineState returns the machine's state in the roll, and why it is not ready.

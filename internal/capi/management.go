@@ -55,16 +55,16 @@ func (d Driver) connectForStep(ctx context.Context, t fleet.Target, step fleet.S
 	return m, err
 }
 
-// all selects a resource of Cluster API's core group in every namespace.
-func (m management) all(resource string) kube.Query {
+// queryAll selects a resource of Cluster API's core group in every namespace.
+func (m management) queryAll(resource string) kube.Query {
 	return kube.Query{Resource: schema.GroupVersionResource{
 		Group: kube.ClusterAPIGroup, Version: m.apis.ClusterAPI(), Resource: resource,
 	}}
 }
 
-// of selects the objects of a core resource that belong to one cluster.
-func (m management) of(source fleet.Source, resource string) kube.Query {
-	q := m.all(resource)
+// queryFor selects the objects of a core resource that belong to one cluster.
+func (m management) queryFor(source fleet.Source, resource string) kube.Query {
+	q := m.queryAll(resource)
 	q.Namespace = source.Namespace
 	if resource == "clusters" {
 		q.Name = source.Name

@@ -24,8 +24,8 @@ const (
 	deploymentKind = "MachineDeployment"
 	poolKind       = "MachinePool"
 
-	// ownMark is the value of the annotations that Slipway sets, so that it removes no one else's.
-	ownMark = "slipway"
+	// ownAnnotationValue is the value of the annotations that Slipway sets, so that it removes no one else's.
+	ownAnnotationValue = "slipway"
 )
 
 // ref points at another object: by apiVersion in v1beta1, and by apiGroup in v1beta2.

@@ -15,7 +15,7 @@ import (
 func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) fleet.Observation {
 	subject := step.Subject()
 	if subject.Kind == machineKind {
-		return o.observeMark(step, now)
+		return o.observeDeletionMark(step, now)
 	}
 	groups := o.groups()
 	i := slices.IndexFunc(groups, func(g group) bool { return g.ref.Kind == subject.Kind && g.ref.Name == subject.Name })
@@ -26,7 +26,7 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 		g, uid = groups[i], groups[i].ref.UID
 		g.outgoing = step.Replaces
 	case subject.Kind == deploymentKind, subject.Kind == poolKind:
-		if subject != step.Object && writeStateOf(object, step).pending { // skipping the step would leave its hold in the owner
+		if subject != step.Object && writeStateOf(object, step).pending { // skipping the step would leave Slipway's hold annotation on the owner
 			return fleet.Drifted.Because("%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
 		}
 		return fleet.Skipped.Because("%s has been deleted, so there is nothing to upgrade", subject)
@@ -43,15 +43,15 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 		return fleet.Drifted.Because("%s was deleted and created again after the plan was made", subject)
 	}
 
-	at := writeStateOf(object, step)
-	seen := o.evaluate(step, at, g, now)
+	write := writeStateOf(object, step)
+	seen := o.evaluate(step, write, g, now)
 	switch {
 	case subject.Kind == etcdKind:
-		seen.Machines, seen.Want = o.etcdTiles(step.Replaces, now), o.etcd.Spec.Replicas
+		seen.Machines, seen.Want = o.describeEtcdMembers(step.Replaces, now), o.etcd.Spec.Replicas
 		// A member that is replaced goes from ready to old, and that is progress.
 		seen.Score = 5 * (len(o.etcdMachines) - len(o.etcdMembers()))
 	case i >= 0 && step.Phase != fleet.PhaseEtcd:
-		seen.Machines, seen.Want = g.tiles(now), g.replicas
+		seen.Machines, seen.Want = g.describeMachines(now), g.replicas
 		// Until the change reaches them, the machines match a spec that is about to be replaced.
 		for i := 0; i < len(seen.Machines) && !g.hasChange(step); i++ {
 			seen.Machines[i].State = fleet.MachineOld
@@ -60,24 +60,24 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	return seen
 }
 
-// evaluate is a list of reasons to stop or to wait. The group is zero if the step is not about one.
-func (o objects) evaluate(step fleet.Step, at writeState, g group, now time.Time) fleet.Observation {
+// evaluate returns the first reason to stop or to wait, or else Done. The group is zero for a step that rolls no group.
+func (o objects) evaluate(step fleet.Step, write writeState, g group, now time.Time) fleet.Observation {
 	direct := step.Object == step.Subject()
 	rollsEtcd := direct && step.Object.Kind == etcdKind && len(step.Changes) > 0
 	switch {
-	case at.drift != "":
-		return fleet.Drifted.Because("%s", at.drift)
-	case rollsEtcd && !o.ownPause() && (at.pending || o.etcdUnsettled(step.Replaces) != ""):
+	case write.drift != "":
+		return fleet.Drifted.Because("%s", write.drift)
+	case rollsEtcd && !o.ownPause() && (write.pending || o.etcdUnsettled(step.Replaces) != ""):
 		return fleet.Drifted.Because("Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
-			kubeadmKind, o.controlPlane.Meta.Name, orUnset(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
-	case at.missing != "" && o.controlPlane != nil: // a roll started by half of the change may never end without the rest
+			kubeadmKind, o.controlPlane.Meta.Name, orUnset(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownAnnotationValue)
+	case write.missing != "" && o.controlPlane != nil: // a roll started by half of the change may never end without the rest
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
-		if seen.MissingField = at.missing; seen.Verdict != fleet.NotStarted {
-			seen.Summary += ". " + step.Object.String() + " has only part of the change, and still lacks " + at.missing
+		if seen.MissingField = write.missing; seen.Verdict != fleet.NotStarted {
+			seen.Summary += ". " + step.Object.String() + " has only part of the change, and still lacks " + write.missing
 		}
 		return seen
-	case at.pending:
+	case write.pending:
 		return o.mayStart(step, now, g)
 	case step.Subject().Kind == etcdKind:
 		return o.observeEtcd(step)
@@ -113,11 +113,11 @@ func (o objects) evaluate(step fleet.Step, at writeState, g group, now time.Time
 
 // hasChange reports whether the group's own spec has the step's change. Until it does, a settled group has simply not started.
 func (g group) hasChange(step fleet.Step) bool {
-	return fleet.MatchesTarget(g.spec.Version, step.Version) && !g.retemplatedBy(step)
+	return fleet.MatchesTarget(g.spec.Version, step.Version) && !g.templateReplacedBy(step)
 }
 
-// retemplatedBy reports whether the step replaces the template that the group has now.
-func (g group) retemplatedBy(step fleet.Step) bool {
+// templateReplacedBy reports whether the step replaces the template that the group has now.
+func (g group) templateReplacedBy(step fleet.Step) bool {
 	template := g.spec.Infrastructure.Name
 	return slices.Contains(step.Replaces, template) ||
 		slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == g.templateField && c.Old == template })
@@ -138,23 +138,23 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		return fleet.Drifted.Because("%s", oldMembersRemain(old))
 	}
 	groups := o.groups()
-	early := step.Phase != fleet.PhaseWorkers
-	if early {
+	beforeWorkers := step.Phase != fleet.PhaseWorkers
+	if beforeWorkers {
 		rolled = o.exceptEtcdPause(groups[:1])
 	}
 	if why := o.paused(rolled...); why != "" {
 		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
-	if why := o.ownerStatus().Behind; why != "" && len(step.Supersedes) == 0 { // an owner stays behind for as long as a roll is stuck
+	if why := o.ownerStatus().Behind; why != "" && len(step.Supersedes) == 0 { // an owner never catches up while a roll is stuck, so a repair must not wait for it
 		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
 
-	if early {
+	if beforeWorkers {
 		moving := slices.DeleteFunc(groups, func(g group) bool { return g.outside(step) })
 		if err := checkHops(moving, step.Version); err != nil {
 			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fault.MessageOf(err))
 		}
-		// Etcd's gate is evaluated again on the same read that releases the control plane.
+		// Etcd is checked again in the same read that allows the write to the control plane.
 		if why := o.etcdUnsettled(nil); why != "" && !o.repairsEtcd(step) {
 			return fleet.Waiting.Because("Waiting to start until etcd has settled: %s", why)
 		}
@@ -167,7 +167,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 	}
 
-	// Workers never pass the control plane: its gate is evaluated again on the same read that releases them.
+	// Workers never pass the control plane: it is checked again in the same read that allows the write to them.
 	// The workers' own state is ignored, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
 	if !fleet.MatchesTarget(cp.spec.Version, step.Version) {

@@ -29,7 +29,7 @@ func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
 			o.setOwner(stubOwner{status: OwnerStatus{Behind: "the owner is busy"}})
 		}, fleet.Waiting, "the owner is busy"},
 		{"the control plane has a pause that no patch of the owner would lift", func(o *objects) {
-			o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
+			o.controlPlane.Meta.Annotations[pausedAnnotation] = ownAnnotationValue
 			o.setOwner(stubOwner{})
 		}, fleet.Waiting, "cp is paused"},
 	})

@@ -92,7 +92,7 @@ func (p *Planner) finish() error {
 	}
 	for i := range p.steps {
 		step := &p.steps[i]
-		step.Version, step.Leaves, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
+		step.Version, step.Excludes, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
 		step.Supersedes = p.superseded
 		for _, c := range step.Changes {
 			if display.HasCredential(c.Old) || display.HasCredential(c.New) {

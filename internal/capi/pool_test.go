@@ -61,10 +61,10 @@ func TestWithOnlyTheRightToListPoolsAClusterIsFoundAndUpgradedWithoutThem(t *tes
 		}
 		return 0
 	})
-	ctx, stop := context.WithTimeout(t.Context(), patience)
+	ctx, stop := context.WithTimeout(t.Context(), waitTimeout)
 	defer stop()
 	var found []fleet.Source
-	err := Discoverer{}.Follow(ctx, s.target, func(listing fleet.Listing) error {
+	err := Discoverer{}.WatchClusters(ctx, s.target, func(listing fleet.Listing) error {
 		found = listing.Sources
 		return context.Canceled
 	})

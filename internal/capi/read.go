@@ -33,7 +33,7 @@ func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o obje
 // readObjects fetches one cluster's objects from the API server. Owners are read before
 // what they own, so the Machines are at least as fresh as the status that they must confirm.
 func (m management) readObjects(ctx context.Context, source fleet.Source) (o objects, err error) {
-	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
+	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.queryFor(source, "clusters")); {
 	case fault.CodeOf(err) == fault.NotFound:
 		return o, fault.Errorf(fault.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
 	case err != nil:
@@ -47,18 +47,18 @@ func (m management) readObjects(ctx context.Context, source fleet.Source) (o obj
 	if o.controlPlane, err = m.readControlPlane(ctx, o.cluster); err != nil {
 		return o, err
 	}
-	if o.deployments, err = kube.List[deployment](ctx, m.client, m.of(source, "machinedeployments")); err != nil {
+	if o.deployments, err = kube.List[deployment](ctx, m.client, m.queryFor(source, "machinedeployments")); err != nil {
 		return o, err
 	}
-	if o.sets, err = kube.List[machineSet](ctx, m.client, m.of(source, "machinesets")); err != nil {
+	if o.sets, err = kube.List[machineSet](ctx, m.client, m.queryFor(source, "machinesets")); err != nil {
 		return o, err
 	}
-	if o.machines, err = kube.List[*machine](ctx, m.client, m.of(source, "machines")); err != nil {
+	if o.machines, err = kube.List[*machine](ctx, m.client, m.queryFor(source, "machines")); err != nil {
 		return o, err
 	}
 	_, served, err := m.pools(ctx)
 	if served {
-		o.pools, err = kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
+		o.pools, err = kube.List[machinePool](ctx, m.client, m.queryFor(source, "machinepools"))
 	}
 	if err != nil {
 		return o, err
@@ -93,7 +93,7 @@ func (m management) readEtcd(ctx context.Context, o *objects) error {
 		return err
 	}
 	o.etcd = &found[0]
-	members := m.all("machines") // selected by label, since a member that has been replaced has no owner
+	members := m.queryAll("machines") // selected by label, since a member that has been replaced has no owner
 	members.Namespace, members.Labels = c.Meta.Namespace, etcdLabel+"="+o.etcd.Meta.Name
 	o.etcdMachines, err = kube.List[*machine](ctx, m.client, members)
 	return err

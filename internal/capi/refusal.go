@@ -22,8 +22,8 @@ func (o objects) refusal() string {
 	case !isControlPlane(kind), c.Spec.ControlPlane.group() != controlPlaneGroup:
 		known := strings.Join(slices.Sorted(maps.Keys(providers)), ", ")
 		return fmt.Sprintf("its control plane is a %s, and Slipway upgrades only these of %s: %s", display.Sanitize(kind), controlPlaneGroup, known)
-	case o.controlPlaneUnread != "":
-		return fmt.Sprintf("%s %s cannot be read: %s", kind, name, o.controlPlaneUnread)
+	case o.controlPlaneDenied != "":
+		return fmt.Sprintf("%s %s cannot be read: %s", kind, name, o.controlPlaneDenied)
 	case o.controlPlane == nil:
 		return fmt.Sprintf("%s %s does not exist", kind, name)
 	case o.isHosted() && o.controlPlane.Status.Version == "":

@@ -375,7 +375,7 @@ func TestUnderAClassANewImageAloneRepairsAControlPlaneWhoseWorkersAreStillHeld(t
 	p.objects = settled(newVersion, oldVersion)
 	p.provide(t, "VSphereMachineTemplate", "")
 	p.store(t, map[string]string{"cp-template": "template: bad", "md-template": "template: old"})
-	class.Version, class.Workers.Deployments[0].Meta.Annotations = newVersion, map[string]string{deferAnnotation: ownMark}
+	class.Version, class.Workers.Deployments[0].Meta.Annotations = newVersion, map[string]string{deferAnnotation: ownAnnotationValue}
 	p.cluster.Spec.Topology, p.deployments[0].Meta.Labels = class, labels
 	p.setOwner(nil)
 	p.Request.Images.Default = "good"

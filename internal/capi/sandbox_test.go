@@ -33,7 +33,7 @@ const (
 	oldVersion = "v1.33.5"
 	newVersion = "v1.34.1"
 
-	patience = 20 * time.Second
+	waitTimeout = 20 * time.Second
 )
 
 var apiVersions = []string{"v1beta1", "v1beta2"}
@@ -233,7 +233,7 @@ func (s *simulation) run(steps ...fleet.Step) {
 
 func eventually(t *testing.T, holds func() bool) bool {
 	t.Helper()
-	return wait.PollUntilContextTimeout(t.Context(), 5*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }) == nil
+	return wait.PollUntilContextTimeout(t.Context(), 5*time.Millisecond, waitTimeout, true, func(context.Context) (bool, error) { return holds(), nil }) == nil
 }
 
 func version(t *testing.T, text string) fleet.Version {

@@ -38,7 +38,7 @@ func (o objects) source(now time.Time) fleet.Source {
 			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
 		}
 		if described.Rolling {
-			described.Machines = g.tiles(now)
+			described.Machines = g.describeMachines(now)
 		}
 		if hasClass && class.awaitsVersion(g) {
 			described.Rejected = status.Rejection
@@ -75,7 +75,7 @@ func (o objects) describeEtcd(now time.Time) fleet.Etcd {
 	case o.etcd != nil:
 		etcd := fleet.Etcd{
 			Mode: fleet.EtcdManaged, Name: named, Version: display.Sanitize(o.etcd.version()), Endpoints: o.etcd.endpoints(),
-			Replicas: o.etcd.Spec.Replicas, Members: o.etcdTiles(nil, now),
+			Replicas: o.etcd.Spec.Replicas, Members: o.describeEtcdMembers(nil, now),
 		}
 		if o.etcdRolling() == "" { // a member that is joining is not unhealthy
 			etcd.Problem = o.etcdUnhealthy()

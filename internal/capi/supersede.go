@@ -48,7 +48,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.blockingRoll(g, now)
-		unchanged := fleet.MatchesTarget(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
+		unchanged := fleet.MatchesTarget(g.spec.Version, p.target()) && !g.templateReplacedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
@@ -61,7 +61,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue
 		case g.isControlPlane() && g.needsOnlyDeleteMarks():
 		case unchanged,
-			g.isControlPlane() && !g.versionUntried() && !g.hostedBehind() && !g.retemplatedBy(step) && !dropsFlags(step),
+			g.isControlPlane() && !g.versionUntried() && !g.hostedBehind() && !g.templateReplacedBy(step) && !dropsFlags(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
 		}
@@ -147,18 +147,18 @@ func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
 		steps = append(steps, fleet.Step{
 			Phase: roll.Phase, Title: "Mark Machine " + m.Meta.Name + " for deletion",
 			Object:  refTo(p.cluster.APIVersion, machineKind, m.Meta),
-			Changes: []fleet.Change{{Field: annotationField(deleteAnnotation), New: ownMark}},
+			Changes: []fleet.Change{{Field: annotationField(deleteAnnotation), New: ownAnnotationValue}},
 		})
 	}
 	roll.Changes, roll.Requires, roll.Awaits = nil, p.settled.Requires, g.ref
-	if g.retemplatedBy(patch) {
+	if g.templateReplacedBy(patch) {
 		roll.Replaces = []string{g.spec.Infrastructure.Name}
 	}
 	return append(steps, roll)
 }
 
-// observeMark evaluates a step that marks a Machine for deletion.
-func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observation) {
+// observeDeletionMark evaluates a step that marks a Machine for deletion.
+func (o objects) observeDeletionMark(step fleet.Step, now time.Time) (seen fleet.Observation) {
 	if why := o.refusal(); why != "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
 	}
@@ -178,7 +178,7 @@ func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observa
 	default:
 		seen = fleet.NotStarted.Because("%s is ready to be written", step.Object)
 	}
-	seen.Machines, seen.Want = g.tiles(now), g.replicas
+	seen.Machines, seen.Want = g.describeMachines(now), g.replicas
 	return seen
 }
 

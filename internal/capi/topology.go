@@ -76,7 +76,7 @@ func (t topology) entryOf(g group) (l listed, found bool) {
 	for _, e := range entries {
 		l.userHold = l.userHold || hasKey(e.Meta.Annotations, sequenceAnnotation)
 		if mark, deferred := e.Meta.Annotations[deferAnnotation]; e.Name == g.topologyName() {
-			return listed{e, path + kube.Named(e.Name), mark == ownMark, l.userHold || deferred && mark != ownMark}, true
+			return listed{e, path + kube.Named(e.Name), mark == ownAnnotationValue, l.userHold || deferred && mark != ownAnnotationValue}, true
 		}
 	}
 	return l, false
@@ -148,10 +148,10 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 		hold := l.path + ".metadata.annotations" + kube.Key(deferAnnotation)
 		var release Edit
 		if l.ownHold || g.spec.Version != version {
-			release.Changes = []fleet.Change{{Field: hold, Old: ownMark}}
+			release.Changes = []fleet.Change{{Field: hold, Old: ownAnnotationValue}}
 		}
 		if !l.ownHold && g.spec.Version != version {
-			e.Holds = append(e.Holds, fleet.Change{Field: hold, New: ownMark})
+			e.Holds = append(e.Holds, fleet.Change{Field: hold, New: ownAnnotationValue})
 		}
 		e.Workers[g.ref.String()] = release
 	}

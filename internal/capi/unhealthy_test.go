@@ -234,7 +234,7 @@ func TestAGroupThatThePlanCouldOnlyWaitForIsLeftOut(t *testing.T) {
 		p.addWorkers("z", oldVersion)
 		spoil(p)
 		plan := p.mustPlan(t)
-		left := plan.Steps[0].Leaves
+		left := plan.Steps[0].Excludes
 		if len(left) != 1 || !strings.HasPrefix(why, left[0]) || !strings.Contains(strings.Join(plan.Warnings, "\n"), why) ||
 			slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Object.String() == left[0] }) {
 			t.Errorf("got %+v, want it to say %q", plan, why)
@@ -277,9 +277,9 @@ func TestAWorkerWhoseDeletionDoesNotEndBlocks(t *testing.T) {
 	if got := p.stuckDeletions(fleet.Plan{Steps: plan.Steps[:1]}, noon); got != nil {
 		t.Errorf("a plan that leaves the group out gives %+v", got)
 	}
-	mend := workerStep()
-	mend.Supersedes = []string{mend.Object.String()}
-	if got := p.stuckDeletions(fleet.Plan{Steps: []fleet.Step{mend}}, noon); got != nil {
+	fix := workerStep()
+	fix.Supersedes = []string{fix.Object.String()}
+	if got := p.stuckDeletions(fleet.Plan{Steps: []fleet.Step{fix}}, noon); got != nil {
 		t.Errorf("a plan that repairs the group gives %+v", got)
 	}
 }

@@ -17,7 +17,7 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 	if err != nil {
 		return err
 	}
-	queries, err := m.watched(ctx, source, step)
+	queries, err := m.watchQueries(ctx, source, step)
 	if err != nil {
 		return err
 	}
@@ -39,8 +39,8 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 	return nil
 }
 
-func (m management) watched(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
-	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
+func (m management) watchQueries(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
+	queries := []kube.Query{m.queryFor(source, "clusters"), m.queryFor(source, "machinedeployments"), m.queryFor(source, "machinesets"), m.queryFor(source, "machines")}
 	kind := kubeadmKind
 	if i := slices.IndexFunc(source.Groups, func(g fleet.Group) bool { return g.ControlPlane }); i >= 0 {
 		kind = source.Groups[i].Kind
@@ -51,7 +51,7 @@ func (m management) watched(ctx context.Context, source fleet.Source, step fleet
 		queries = append(queries, controlPlanes)
 	}
 	if hasPools(source) {
-		queries = append(queries, m.of(source, "machinepools"))
+		queries = append(queries, m.queryFor(source, "machinepools"))
 	}
 	if etcd := source.Etcd.Name; etcd != "" {
 		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})

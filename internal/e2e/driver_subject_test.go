@@ -56,10 +56,10 @@ func newSubject(t *testing.T, spec subjectSpec, access subjectAccess) *subject {
 	admin.QPS, admin.WarningHandlerWithContext = -1, rest.NoWarnings{}
 	s.admin = dynamic.NewForConfigOrDie(admin)
 
-	_, refusal := capi.Discoverer{}.Probe(ctx, fleet.Target{Kubeconfig: access.slipway})
+	_, refusal := capi.Discoverer{}.CheckAccess(ctx, fleet.Target{Kubeconfig: access.slipway})
 	s.must(refusal)
 	following.Go(func() {
-		err := capi.Discoverer{}.Follow(ctx, fleet.Target{Kubeconfig: access.slipway}, func(listing fleet.Listing) error {
+		err := capi.Discoverer{}.WatchClusters(ctx, fleet.Target{Kubeconfig: access.slipway}, func(listing fleet.Listing) error {
 			select {
 			case <-s.reports:
 			default:

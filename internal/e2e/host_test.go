@@ -31,12 +31,12 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 	created := len(cluster.Log())
 
 	o.begin(api.UpgradeRequest{Version: newVersion, Image: "node:" + newVersion})
-	kills, dice, due := 0, rand.New(rand.NewPCG(1, 0)), time.Now()
+	kills, random, due := 0, rand.New(rand.NewPCG(1, 0)), time.Now()
 	o.follow("its success", func(u api.Upgrade) bool {
 		if time.Now().After(due) {
 			o.server.Kill()
 			o.server = o.slipway.Start("serve", "--listen", o.server.Address())
-			kills, due = kills+1, time.Now().Add(time.Duration(dice.Int64N(int64(4*time.Second))))
+			kills, due = kills+1, time.Now().Add(time.Duration(random.Int64N(int64(4*time.Second))))
 		}
 		return u.State == "succeeded"
 	})
@@ -71,7 +71,7 @@ func setDiskFull(s *binary.Server, full bool) {
 	testkit.Check(unix.Prlimit(s.Cmd.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
 }
 
-func (o *operator) failedLooks() int {
+func (o *operator) failedReconciles() int {
 	r := testkit.Must(http.NewRequestWithContext(o.T.Context(), http.MethodGet, o.server.URL+"/metrics", http.NoBody))
 	r.Header.Set("Authorization", "Bearer "+o.Token)
 	response, err := http.DefaultClient.Do(r)
@@ -101,8 +101,8 @@ func TestAFullDiskHoldsTheNextWriteUntilThereIsSpaceAgain(t *testing.T) {
 	}
 	cluster.Freeze(false)
 	await(t, "the control plane's roll", func() bool { return strings.Join(cluster.Versions()["control-plane"], " ") == newVersion })
-	sinceTheRoll := o.failedLooks()
-	await(t, "more looks that cannot be stored", func() bool { return o.failedLooks() >= sinceTheRoll+2 })
+	sinceTheRoll := o.failedReconciles()
+	await(t, "more looks that cannot be stored", func() bool { return o.failedReconciles() >= sinceTheRoll+2 })
 	o.waitsFor("control plane") // it can still be read
 	if writes := owner.Writes(); len(writes) != 1 {
 		t.Fatalf("with the disk full, the writes came to %+v", writes)

@@ -142,7 +142,7 @@ func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 	}
 }
 
-func TestALookThatPanicsGivesItsTurnBack(t *testing.T) {
+func TestAnObservationThatPanicsReleasesItsSlot(t *testing.T) {
 	s, step := newStub(t, "1.33"), controlPlaneStep
 	step.Attempt.Job = "a"
 	s.stepCaches[s.target.Cluster.ID] = &stepCache{} // whose nil map the read writes to
@@ -161,7 +161,7 @@ func TestOnlyAWaitRestsOnAnEarlierAnswer(t *testing.T) {
 	wantVerdict(t, testkit.Must(s.Observe(t.Context(), s.target, controlPlaneStep)), fleet.Drifted, "has version v1.35")
 }
 
-func TestALookThatGetsNoTurnIsAWait(t *testing.T) {
+func TestAnObservationThatGetsNoSlotWaits(t *testing.T) {
 	s := newStub(t, "1.33")
 	for range slotsPerRegion {
 		_, _, err := s.acquireSlot(t.Context(), forever, fleet.Scope{}, "other")

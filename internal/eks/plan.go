@@ -30,7 +30,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 	}
 	left := oldNodeSets(p.nodes, p.to, false)
 	for _, each := range left {
-		p.warn("%s", each.outlook)
+		p.warn("%s", each.advice)
 	}
 	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
 		return fleet.Plan{}, fleet.AlreadyThere(fault.Errorf(fault.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to))

@@ -72,7 +72,7 @@ func (r snapshot) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation 
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
 			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != byAutoMode,
-			Evidence: []string{left.outlook, display.Sanitize(display.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
+			Evidence: []string{left.advice, display.Sanitize(display.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
 	if len(waits) > 0 {
@@ -131,10 +131,10 @@ type oldNodeSet struct {
 	manager fleet.Manager
 	names   []string
 	summary string // as in "2 Fargate Nodes"
-	outlook string // what happens by itself, and what is left to the user
+	advice  string // what happens by itself, and what is left to the user
 }
 
-var outlooks = map[fleet.Manager]struct{ noun, advice string }{
+var adviceByManager = map[fleet.Manager]struct{ noun, advice string }{
 	byAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow"},
 	byKarpenter: {"Karpenter Node", "If the EC2NodeClass names an alias with an AMI for the target, Karpenter replaces them after the control plane, " +
 		"whatever else waits, as far as it may disrupt them. Otherwise you must change the class: preflight says which holds"},
@@ -153,10 +153,10 @@ func oldNodeSets(nodes []fleet.Node, version string, managed bool) (all []oldNod
 		}
 	}
 	for _, manager := range slices.Sorted(maps.Keys(old)) {
-		o := outlooks[manager]
+		o := adviceByManager[manager]
 		// The text has no count, since Nodes come and go and the plan's hash must not change.
-		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
-		all = append(all, oldNodeSet{manager, old[manager], display.Count(len(old[manager]), o.noun), outlook})
+		advice := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
+		all = append(all, oldNodeSet{manager, old[manager], display.Count(len(old[manager]), o.noun), advice})
 	}
 	return all
 }

@@ -127,7 +127,7 @@ func (d Decision) withReason(message string) string {
 	return message + ": " + d.Reason
 }
 
-// Allows reports whether the action makes sense in the upgrade's present state.
+// Allows reports whether the action is valid in the upgrade's present state.
 func (u *Upgrade) Allows(a Action) bool {
 	switch a {
 	case Approve, Reject:
@@ -168,7 +168,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		return err
 	}
 
-	action, message, left, mark := "upgrade."+string(d.Action), "", "", len(u.Events)
+	action, message, unreleased, firstEvent := "upgrade."+string(d.Action), "", "", len(u.Events)
 	switch d.Action {
 	case Approve:
 		opens, _, _ := u.nextOpening(now)
@@ -189,7 +189,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		}
 	case Reject:
 		u.end(Rejected, "Rejected by "+d.By.Name+u.endingNote()+u.holdsNote(), now)
-		message, left = "Rejected", u.holdsNote()
+		message, unreleased = "Rejected", u.holdsNote()
 	case Pause:
 		u.State, u.Status = Paused, u.pausedStatus()
 		message = "Paused"
@@ -216,9 +216,9 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.TryStart(now)
 	case Cancel:
 		u.end(Cancelled, "Cancelled by "+d.By.Name+u.endingNote()+u.holdsNote(), now)
-		message, left = "Cancelled", u.holdsNote()
+		message, unreleased = "Cancelled", u.holdsNote()
 	}
-	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.withReason(message)+left)) // the action goes before the events that it caused
+	u.Events = slices.Insert(u.Events, firstEvent, u.event(now, d.By.Name, action, d.withReason(message)+unreleased)) // the action goes before the events that it caused
 	return nil
 }
 
@@ -251,7 +251,7 @@ func (u *Upgrade) checkDecision(d Decision, now time.Time) error {
 func (u *Upgrade) run(now time.Time) {
 	u.State, u.Status, u.Preflight.Final, u.Preflight.Pending = Running, u.nextStatus(), false, PendingCheck{}
 	u.markProgress(now) // time spent waiting for a user is not a stall
-	if u.StartedAt.IsZero() && !u.scheduleIfHeld(now) {
+	if u.StartedAt.IsZero() && !u.scheduleIfDelayed(now) {
 		u.StartedAt = now
 	}
 }

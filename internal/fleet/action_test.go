@@ -53,8 +53,8 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 }
 
 func TestEachActionTakesItsRole(t *testing.T) {
-	stranger := account.User{ID: "u5", Name: "sam", Role: "root"}
-	ranked := []account.User{stranger, viewer, operator, approver, admin}
+	unknownRole := account.User{ID: "u5", Name: "sam", Role: "root"}
+	ranked := []account.User{unknownRole, viewer, operator, approver, admin}
 	for _, c := range []struct {
 		action fleet.Action
 		state  fleet.UpgradeState

@@ -13,10 +13,10 @@ type Next int
 
 // The runner's next actions.
 const (
-	Wait    Next = iota // until something changes
-	Write               // store the upgrade, then apply the step
-	Observe             // observe the next step at once
-	Recheck             // run preflight, record that, and observe again
+	Wait         Next = iota // until something changes
+	Write                    // store the upgrade, then apply the step
+	Observe                  // observe the next step at once
+	RunPreflight             // run preflight, record that, and observe again
 )
 
 // Advance records an observation of a step and decides what follows. It is the
@@ -25,15 +25,15 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a user acted while the cluster was being read
 	}
-	due := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Hold(now).Why == ""
-	if due && u.Preflight.inBackoff(now) {
+	preflightDue := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Delay(now).Why == ""
+	if preflightDue && u.Preflight.inBackoff(now) {
 		seen.Verdict, seen.Summary = Waiting, u.pendingStatus()
-	} else if due {
-		// Preflight reads more than an observation does, so only its success ends an outage or counts as progress.
+	} else if preflightDue {
+		// The observation is not recorded: preflight reads more and may still fail, so only its success ends an outage or counts as progress.
 		if u.UnobservedSince.IsZero() {
 			u.Status = "Running preflight again before " + u.checkpoint()
 		}
-		return Recheck
+		return RunPreflight
 	}
 	if !seen.Failing {
 		u.trackProgress(seen, now)
@@ -70,7 +70,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
-		case u.scheduleIfHeld(now):
+		case u.scheduleIfDelayed(now):
 		case u.Plan.Steps[step].Tool != "":
 			u.askForCommit(seen.MissingField, now)
 		default:
@@ -124,13 +124,13 @@ func (u *Upgrade) RecordReadFailure(err error, now time.Time) {
 	}
 }
 
-// approved reports whether the current step has enough valid approvals. Once the etcd hand-off has begun, it needs no new one.
+// approved reports whether the current step has enough valid approvals. While the control plane is paused for an etcd roll, no new approval is needed.
 func (u *Upgrade) approved(now time.Time) bool {
-	return u.InEtcdHandOff() || len(u.validApprovals(now)) >= u.Scheduling.Policy.Needs()
+	return u.InEtcdHandOff() || len(u.validApprovals(now)) >= u.Scheduling.Policy.RequiredApprovals()
 }
 
 func (u *Upgrade) validApprovals(now time.Time) []Approval {
-	return u.Scheduling.Policy.Counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
+	return u.Scheduling.Policy.ValidApprovals(u.Approvals, u.Stage(), u.Plan.Hash(), now)
 }
 
 func (u *Upgrade) awaitApproval(now time.Time) {

@@ -39,7 +39,7 @@ func TestApproversAreToldApartByID(t *testing.T) {
 				again.By, again.ByID = tc.second.Name, tc.second.ID
 				*approvals, want = append(*approvals, again), 1
 			}
-			testkit.WantEqual(t, len(two.Counted(*approvals, fleet.StagePlan, hash, noon)), want)
+			testkit.WantEqual(t, len(two.ValidApprovals(*approvals, fleet.StagePlan, hash, noon)), want)
 		}
 		t.Run("upgrade/"+name, func(t *testing.T) {
 			u := requested(samplePlan(), operator)

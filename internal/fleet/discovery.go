@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Discovery is a cluster's discovery state, apart from its Source.
+// Discovery is what discovery knows about a cluster besides its Source, which describes the Cluster object.
 type Discovery struct {
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"` // identifies the kubeconfig in the Cluster object's Secret
 	Copies      []Copy      `json:"copies,omitempty"`

@@ -56,8 +56,8 @@ func (p Progress) joined() (n int) {
 // machineDurations returns the average time per machine for each step of a phase that has replaced machines.
 func (u *Upgrade) machineDurations(phase PhaseName) (durations []time.Duration) {
 	for i, p := range u.Progress {
-		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.MovedAt.After(p.Transitions[0].From) {
-			durations = append(durations, p.MovedAt.Sub(p.Transitions[0].From)/time.Duration(n))
+		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.ProgressedAt.After(p.Transitions[0].From) {
+			durations = append(durations, p.ProgressedAt.Sub(p.Transitions[0].From)/time.Duration(n))
 		}
 	}
 	return durations
@@ -101,7 +101,7 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 		}
 		left, known = left+each*time.Duration(machines), true
 		if p.State == StepRunning {
-			left -= min(now.Sub(p.MovedAt), each/2)
+			left -= min(now.Sub(p.ProgressedAt), each/2)
 		}
 	}
 	return left, known

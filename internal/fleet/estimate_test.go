@@ -40,7 +40,7 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 	took := func(minutes int, state fleet.UpgradeState) fleet.Upgrade {
 		u := rolling(t)
 		for _, step := range []int{controlPlaneStep, firstPoolStep} {
-			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Transitions: []fleet.Transition{{From: noon, To: minute(minutes)}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
+			u.Progress[step] = fleet.Progress{ProgressedAt: minute(minutes), Transitions: []fleet.Transition{{From: noon, To: minute(minutes)}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
 		}
 		u.State = state
 		return *u

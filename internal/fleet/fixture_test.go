@@ -86,7 +86,7 @@ func act(t *testing.T, u *fleet.Upgrade, action fleet.Action, now time.Time) {
 // see plays the runner for one reconcile. If preflight is due, it finds those results.
 func see(u *fleet.Upgrade, verdict fleet.Verdict, now time.Time, results ...fleet.Result) fleet.Next {
 	seen := fleet.Observation{Verdict: verdict, Summary: "what the driver saw"}
-	if next := u.Advance(u.Current(), seen, now); next != fleet.Recheck {
+	if next := u.Advance(u.Current(), seen, now); next != fleet.RunPreflight {
 		return next
 	}
 	u.RecordPreflight(results, now)
@@ -103,7 +103,7 @@ func lastEvent(u *fleet.Upgrade) fleet.Event { return u.Events[len(u.Events)-1] 
 
 func wantNext(t *testing.T, got, want fleet.Next) {
 	t.Helper()
-	if names := []string{fleet.Wait: "wait", fleet.Write: "write", fleet.Observe: "observe", fleet.Recheck: "recheck"}; got != want {
+	if names := []string{fleet.Wait: "wait", fleet.Write: "write", fleet.Observe: "observe", fleet.RunPreflight: "recheck"}; got != want {
 		t.Fatalf("the runner is told to %s, want %s", names[got], names[want])
 	}
 }

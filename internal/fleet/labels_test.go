@@ -33,15 +33,15 @@ func TestARequestWaitsForTheWindowsOfItsOldLabelsAndItsNew(t *testing.T) {
 	rules := fleet.Rules{Calendar: fleet.Calendar{Windows: []fleet.Window{
 		window("env=prod", 2, 4, time.Tuesday, time.Friday), window("env=staging", 3, 5, time.Monday, time.Friday), window("env=lab", 2, 4, time.Sunday),
 	}}}
-	hold := func(requestedAs, now string) fleet.Hold {
+	hold := func(requestedAs, now string) fleet.Delay {
 		u := fleet.NewUpgrade(fleet.Cluster{Labels: map[string]string{"env": requestedAs}}, samplePlan(), fleet.Scheduling{}, account.User{}, monday)
 		u.SetConstraints(rules.ConstraintsFor(&u, map[string]string{"env": now}))
-		return u.Hold(monday)
+		return u.Delay(monday)
 	}
 	testkit.WantEqual(t, hold("prod", "dev").Until.Sub(monday), 26*time.Hour)
 	testkit.WantEqual(t, hold("dev", "prod").Until.Sub(monday), 26*time.Hour)
 	testkit.WantEqual(t, hold("prod", "staging").Until.Sub(monday), (4*24+3)*time.Hour)
-	testkit.WantEqual(t, hold("prod", "lab"), fleet.Hold{
+	testkit.WantEqual(t, hold("prod", "lab"), fleet.Delay{
 		Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again",
 	})
 }

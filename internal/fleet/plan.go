@@ -80,13 +80,13 @@ type Step struct {
 	// Requires lists fields of Object that must stay unchanged until the write, or for the whole step if it has no write.
 	Requires []Field `json:"requires,omitempty"`
 
-	Owned bool `json:"owned,omitempty"` // at planning time, the cluster or a hosted group in the plan had an owner
-	// Awaits is the object that rolls, if Object is an owner that only propagates the change, or an earlier step made the write.
+	Owned bool `json:"owned,omitempty"` // at planning time, a higher-level object or tool controlled the cluster or a hosted group
+	// Awaits is the object that rolls, if that is not Object: either Object only passes the change on, or an earlier step made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
 	From   string `json:"from,omitempty"` // the workers' version before the step; for an early add-on, the control plane's
 	// Replaces names the machines or the template that must be gone. It shows that a roll is done when the version does not change.
 	Replaces []string `json:"replaces,omitempty"`
-	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
+	Excludes []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
 	// Pools are the MachinePools or hosted node groups that the plan upgrades. Older plans lack the field, and upgrade none.
 	Pools []string `json:"pools,omitempty"`
 	// Supersedes names the groups that were already rolling at planning time. The plan replaces those rolls instead of waiting for them.
@@ -106,7 +106,7 @@ type Step struct {
 	// The remaining fields are not part of the plan. Upgrade.Step fills them in.
 	Attempt         WriteAttempt    `json:"-"`
 	Requested       time.Time       `json:"-"` // when the plan was made
-	ToleratedIssues []HealthIssue   `json:"-"` // issues that are in the baseline or were waived
+	ToleratedIssues []HealthIssue   `json:"-"` // issues that existed before the first write, or were waived
 	ToleratedKeys   map[string]bool `json:"-"` // the keys of the tolerated issues that still apply
 	Overridden      []Cause         `json:"-"` // causes of the latest preflight's overridden blockers
 	HadCNI          bool            `json:"-"` // the cluster had a known CNI before the first write

@@ -13,29 +13,29 @@ import (
 
 // Policy is an approval policy. The zero value is the default.
 type Policy struct {
-	Approvals int           `json:"approvals,omitempty"` // the number of distinct approvers; zero means one
-	NoSelf    bool          `json:"noSelf,omitempty"`    // not even an admin may approve their own request
-	Lifetime  time.Duration `json:"lifetime,omitempty"`  // how long an approval is valid; zero means the default
-	Usual     bool          `json:"usual,omitempty"`     // the default lifetime applies too, and the shorter one wins
+	Approvals       int           `json:"approvals,omitempty"` // the number of distinct approvers; zero means one
+	NoSelf          bool          `json:"noSelf,omitempty"`    // not even an admin may approve their own request
+	Lifetime        time.Duration `json:"lifetime,omitempty"`  // how long an approval is valid; zero means the default
+	CappedByDefault bool          `json:"usual,omitempty"`     // an approval expires after Lifetime or the default lifetime, whichever is shorter
 }
 
 // And combines two policies, taking the stricter value of each field.
 func (p Policy) And(q Policy) Policy {
 	both := p.combine(q)
-	both.Usual = both.Lifetime > 0 && (p.Usual || q.Usual || p.Lifetime == 0 || q.Lifetime == 0)
+	both.CappedByDefault = both.Lifetime > 0 && (p.CappedByDefault || q.CappedByDefault || p.Lifetime == 0 || q.Lifetime == 0)
 	return both
 }
 
-// combine is like And for two config rules on one cluster, except that an unset lifetime does not bring in the default.
+// combine merges two config rules that match one cluster. Unlike And, it ignores an unset lifetime instead of treating it as the default.
 func (p Policy) combine(q Policy) Policy {
 	return Policy{Approvals: max(p.Approvals, q.Approvals), NoSelf: p.NoSelf || q.NoSelf, Lifetime: min(cmp.Or(p.Lifetime, q.Lifetime), cmp.Or(q.Lifetime, p.Lifetime))}
 }
 
-// Needs returns how many people must approve.
-func (p Policy) Needs() int { return max(p.Approvals, 1) }
+// RequiredApprovals returns how many people must approve.
+func (p Policy) RequiredApprovals() int { return max(p.Approvals, 1) }
 
-// Counted returns the approvals that are valid now for a stage of a plan. The policy may have become stricter since they were given.
-func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
+// ValidApprovals returns the approvals that are valid now for a stage of a plan. The policy may have become stricter since they were given.
+func (p Policy) ValidApprovals(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
 	for _, a := range approvals {
 		fresh := now.Before(a.ExpiresAt) && (p.Lifetime == 0 || now.Sub(a.At) < p.Lifetime)
 		if a.Stage == stage && a.PlanHash == hash && fresh && (!a.Self || !p.NoSelf) && !HasApproved(valid, a.Approver()) {
@@ -47,7 +47,7 @@ func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time
 
 // expiry returns when an approval given now expires.
 func (p Policy) expiry(now, byDefault time.Time) time.Time {
-	if own := now.Add(p.Lifetime); p.Lifetime > 0 && (!p.Usual || own.Before(byDefault)) {
+	if own := now.Add(p.Lifetime); p.Lifetime > 0 && (!p.CappedByDefault || own.Before(byDefault)) {
 		return own
 	}
 	return byDefault
@@ -62,19 +62,19 @@ func (p Policy) checkApprover(d Decision, requester account.User, noun string, g
 		return fault.Errorf(fault.Forbidden, "you requested this %s, so someone else must approve it", noun)
 	case own && d.Reason == "":
 		return fault.Errorf(fault.Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
-	case len(given) >= p.Needs(): // approvals expired and the clock was then set back; allow a repeat, or the wait could never end
+	case len(given) >= p.RequiredApprovals(): // approvals expired and the clock was then set back; allow a repeat, or the wait could never end
 	case HasApproved(given, d.By):
-		return fault.Errorf(fault.Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
+		return fault.Errorf(fault.Conflict, "you have already approved this %s: it takes %d different people", noun, p.RequiredApprovals())
 	}
 	return nil
 }
 
 // waitingStatus returns the status of a request that needs more approvals.
 func (p Policy) waitingStatus(given int, requester account.User, what string) string {
-	if p.Needs() == 1 {
+	if p.RequiredApprovals() == 1 {
 		return fmt.Sprintf("Waiting for someone other than %s to approve %s", requester.Name, what)
 	}
-	return fmt.Sprintf("Waiting for %d people other than %s to approve %s, with %s so far", p.Needs(), requester.Name, what, display.Count(given, "approval"))
+	return fmt.Sprintf("Waiting for %d people other than %s to approve %s, with %s so far", p.RequiredApprovals(), requester.Name, what, display.Count(given, "approval"))
 }
 
 // PolicyRule is a policy for the clusters that a selector picks.

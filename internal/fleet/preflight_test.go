@@ -35,14 +35,14 @@ func TestTheFirstWriteNeedsAPreflightOfItsOwn(t *testing.T) {
 	u := requested(samplePlan(), operator)
 	u.Preflight.Set(nil, noon)
 	act(t, u, fleet.Approve, noon)
-	wantNext(t, due(u, noon), fleet.Recheck)
+	wantNext(t, due(u, noon), fleet.RunPreflight)
 	u.RecordPreflight(nil, noon)
 	wantNext(t, due(snapshot(u), noon.Add(2*time.Minute-1)), fleet.Write)
-	wantNext(t, due(u, noon.Add(2*time.Minute)), fleet.Recheck)
+	wantNext(t, due(u, noon.Add(2*time.Minute)), fleet.RunPreflight)
 
 	act(t, u, fleet.Pause, noon)
 	act(t, u, fleet.Resume, noon)
-	wantNext(t, due(u, noon), fleet.Recheck)
+	wantNext(t, due(u, noon), fleet.RunPreflight)
 }
 
 // beforeWorkers returns an upgrade whose control plane has rolled.
@@ -56,7 +56,7 @@ func beforeWorkers(t *testing.T) *fleet.Upgrade {
 
 func TestPreflightRunsAgainBeforeTheFirstWorkersAndBeforeNoLaterWrite(t *testing.T) {
 	u := beforeWorkers(t)
-	wantNext(t, due(u, noon), fleet.Recheck) // though the last run is not a second old
+	wantNext(t, due(u, noon), fleet.RunPreflight) // though the last run is not a second old
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
 	u.RecordWrite(firstPoolStep, "", nil, noon)
 	see(u, fleet.Done, noon)
@@ -148,7 +148,7 @@ func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
 func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	for _, now := range []time.Time{noon, noon.Add(stallTimeout)} {
-		wantNext(t, due(u, now), fleet.Recheck)
+		wantNext(t, due(u, now), fleet.RunPreflight)
 		u.RecordReadFailure(fault.Errorf(fault.Unavailable, "no answer"), now)
 		u.CheckStall(stallTimeout, now)
 	}
@@ -176,5 +176,5 @@ func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	u.RecordPreflight(blockingPDBs("web"), noon)
 	u.State = fleet.Running
-	wantNext(t, due(u, noon), fleet.Recheck)
+	wantNext(t, due(u, noon), fleet.RunPreflight)
 }

@@ -30,7 +30,7 @@ type Report struct {
 	ImportProblem string      `json:"importProblem,omitempty"` // why the imported credentials failed, if the probe used the Secret instead
 }
 
-// merge returns the fresh report, with each part that could not be read kept from r, which dates from seenAt.
+// merge returns the fresh report, and fills each part that could not be read from r, the previous report. seenAt is when r was read.
 func (r Report) merge(fresh Report, seenAt time.Time) Report {
 	if fresh.NodesProblem != "" {
 		fresh.Nodes, fresh.NodesReady, fresh.NodesKeptFrom = r.Nodes, r.NodesReady, r.nodesSeenAt(seenAt)
@@ -87,8 +87,8 @@ func (o Outage) pastGrace(grace time.Duration, now time.Time) bool {
 	return grace == 0 || o.Failures >= minFailures && now.Sub(o.Since) >= grace
 }
 
-// Retry returns the delay before the next probe. The delay doubles each time, but the last one ends with the grace period.
-func (o Outage) Retry(grace time.Duration, now time.Time) time.Duration {
+// RetryDelay returns the delay before the next probe. The delay doubles each time, but the last one ends with the grace period.
+func (o Outage) RetryDelay(grace time.Duration, now time.Time) time.Duration {
 	span := now.Sub(o.Since)
 	return max(min(span, grace-span), grace/12)
 }

@@ -48,7 +48,7 @@ func TestAFailedFirstCheckDoesNotCountAsACheck(t *testing.T) {
 func TestRetriesSlowDownAndEndWithTheGracePeriod(t *testing.T) {
 	var at []int
 	for now := noon; now.Sub(noon) < time.Minute; at = append(at, int(now.Sub(noon).Seconds())) {
-		now = now.Add(fleet.Outage{Since: noon}.Retry(time.Minute, now))
+		now = now.Add(fleet.Outage{Since: noon}.RetryDelay(time.Minute, now))
 	}
 	testkit.WantEqual(t, at, []int{5, 10, 20, 40, 60})
 }

@@ -95,7 +95,7 @@ func (h *history) observe(t *rapid.T) {
 	followed := u.NeedsReconcile()
 
 	next := u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
-	if next == fleet.Recheck {
+	if next == fleet.RunPreflight {
 		h.recheck(t)
 		next = u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
 	}

@@ -184,20 +184,20 @@ func (r *Rollout) AddUpgrade(u *Upgrade, covered bool) {
 // Queue schedules an upgrade whose rollout has been approved, so that it waits for a slot.
 func (u *Upgrade) Queue(now time.Time) {
 	if u.State == AwaitingApproval && u.Scheduling.CoveredByRollout {
-		u.scheduleIfHeld(now)
+		u.scheduleIfDelayed(now)
 	}
 }
 
 // Start starts a member's upgrade that has been given a slot, with the rollout's approvals if they cover it.
 func (r *Rollout) Start(u *Upgrade, now time.Time) {
-	if u.Scheduling.CoveredByRollout && u.Hold(now).Why == "" {
+	if u.Scheduling.CoveredByRollout && u.Delay(now).Why == "" {
 		r.copyApprovals(u, now)
 	}
 	u.TryStart(now)
 }
 
 func (r *Rollout) copyApprovals(u *Upgrade, now time.Time) {
-	for _, a := range r.Policy.Counted(r.Approvals, StagePlan, r.PlanHash, now) {
+	for _, a := range r.Policy.ValidApprovals(r.Approvals, StagePlan, r.PlanHash, now) {
 		a.PlanHash = u.Plan.Hash()
 		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.GivenBy(a.Approver()) && b.At.Equal(a.At) }) {
 			u.Approvals = append(u.Approvals, a)

@@ -121,7 +121,7 @@ func (r *Rollout) checkDecision(d Decision, now time.Time) error {
 	case d.Action == Skip && !member.Pending():
 		return fault.Errorf(fault.Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.State())
 	case d.Action == Approve:
-		return cmp.Or(r.CheckRoleAtRequest(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now)))
+		return cmp.Or(r.CheckRoleAtRequest(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.ValidApprovals(r.Approvals, r.Stage(now), r.PlanHash, now)))
 	}
 	return nil
 }

@@ -173,7 +173,7 @@ func (r *Rollout) Stage(now time.Time) Stage {
 func waveStage(i int) Stage { return Stage(fmt.Sprint("wave-", i+1)) }
 
 func (r *Rollout) approved(stage Stage, now time.Time) bool {
-	return len(r.Policy.Counted(r.Approvals, stage, r.PlanHash, now)) >= r.Policy.Needs()
+	return len(r.Policy.ValidApprovals(r.Approvals, stage, r.PlanHash, now)) >= r.Policy.RequiredApprovals()
 }
 
 func (r *Rollout) awaitApproval(now time.Time) {
@@ -188,7 +188,7 @@ func (r *Rollout) approvalStatus(now time.Time) string {
 	} else if !r.StartedAt.IsZero() {
 		what = "the rest of the rollout, since its approval is no longer valid"
 	}
-	return sentences(why, r.Policy.waitingStatus(len(r.Policy.Counted(r.Approvals, stage, r.PlanHash, now)), r.Requester, what))
+	return sentences(why, r.Policy.waitingStatus(len(r.Policy.ValidApprovals(r.Approvals, stage, r.PlanHash, now)), r.Requester, what))
 }
 
 func (r *Rollout) end(state UpgradeState, status string, now time.Time) {

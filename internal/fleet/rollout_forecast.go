@@ -18,25 +18,25 @@ type Forecast struct {
 
 // Start is the earliest moment at which a member's next hop can begin.
 type Start struct {
-	At      time.Time // zero if it waits only for a slot
-	Awaited string    // a window, the end of a freeze, or the waves before its own
-	Lapsed  bool      // the rollout's approval has expired by then
+	At              time.Time // zero if it waits only for a slot
+	Awaited         string    // a window, the end of a freeze, or the waves before its own
+	ApprovalExpires bool      // the rollout's approval has expired by then
 }
 
 // ApprovalExpiry returns when the rollout will no longer have enough approvals. Missing approvals count as if given now.
 func (r *Rollout) ApprovalExpiry(now time.Time) time.Time {
 	var ends []time.Time
-	for _, a := range r.Policy.Counted(r.Approvals, StagePlan, r.PlanHash, now) {
+	for _, a := range r.Policy.ValidApprovals(r.Approvals, StagePlan, r.PlanHash, now) {
 		if own := a.At.Add(r.Policy.Lifetime); r.Policy.Lifetime > 0 && own.Before(a.ExpiresAt) { // the policy became stricter after the approval
 			a.ExpiresAt = own
 		}
 		ends = append(ends, a.ExpiresAt)
 	}
-	for len(ends) < r.Policy.Needs() {
+	for len(ends) < r.Policy.RequiredApprovals() {
 		ends = append(ends, r.Policy.expiry(now, now.Add(RolloutApprovalLifetime)))
 	}
 	slices.SortFunc(ends, time.Time.Compare)
-	return ends[len(ends)-r.Policy.Needs()]
+	return ends[len(ends)-r.Policy.RequiredApprovals()]
 }
 
 // Forecast estimates when each waiting member can start, using both its current labels and those at request time.
@@ -114,7 +114,7 @@ func (r *Rollout) Warnings(f Forecast) (warnings []string) {
 		}
 		warnings = append(warnings, why)
 	}
-	if late := r.where(func(m *Member) bool { return f.Starts[m.ClusterID].Lapsed }); len(late) > 0 {
+	if late := r.where(func(m *Member) bool { return f.Starts[m.ClusterID].ApprovalExpires }); len(late) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s cannot start before the approval expires, at %s. The rollout then waits for a new one",
 			listClusters(late), f.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))
 	}

@@ -18,7 +18,7 @@ func TestTheForecastCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 	testkit.WantEqual(t, o.Calendar.Freezes, []fleet.Freeze{freeze})
 	testkit.WantEqual(t, o.Starts, map[string]fleet.Start{
 		"c3": {At: thaw, Awaited: "the end of the freeze “launch”"},
-		"c4": {At: thaw.Add(24 * time.Hour), Awaited: "the waves before it", Lapsed: true},
+		"c4": {At: thaw.Add(24 * time.Hour), Awaited: "the waves before it", ApprovalExpires: true},
 	})
 }
 
@@ -35,9 +35,9 @@ func TestAnUpgradePromisesNoStartAfterItsRolloutsApprovalHasExpired(t *testing.T
 	u, expiry := upgrades[0], r.ApprovalExpiry(noon)
 	for thaw, words := range map[time.Time]string{expiry.Add(-time.Minute): "it goes on at", expiry: "it then needs a new one"} {
 		u.SetConstraints(fleet.Constraints{HasSlot: true, ApprovalExpiry: expiry, Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon, Until: thaw}}}})
-		u.UpdateHoldStatus(noon)
+		u.UpdateDelayStatus(noon)
 		wantState(t, u, fleet.Scheduled, words)
-		testkit.WantEqual(t, u.Scheduling.ApprovalLapses, thaw.Equal(expiry))
+		testkit.WantEqual(t, u.Scheduling.ApprovalExpires, thaw.Equal(expiry))
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Scheduling holds the stored conditions under which an upgrade runs.
 type Scheduling struct {
-	Policy         Policy         `json:"policy,omitzero"`  // the strictest that has ever matched its cluster
+	Policy         Policy         `json:"policy,omitzero"`  // the strictest policy that has matched the cluster since the request
 	StartAt        time.Time      `json:"startAt,omitzero"` // the earliest start that the request allows
 	WindowOverride WindowOverride `json:"exemption,omitzero"`
 	// Labels are the cluster's labels at request time. Their windows, freezes and approvers apply as well as those of the current labels.
@@ -18,7 +18,7 @@ type Scheduling struct {
 	// CoveredByRollout is set while the rollout's approval applies, so that the upgrade takes no approval of its own.
 	CoveredByRollout bool      `json:"covered,omitempty"`
 	OpensAt          time.Time `json:"opens,omitzero"`   // when a scheduled upgrade will continue; zero unless it waits for a time
-	ApprovalLapses   bool      `json:"lapses,omitempty"` // its approval expires before OpensAt, so it will need a new one
+	ApprovalExpires  bool      `json:"lapses,omitempty"` // its approval expires before OpensAt, so it will need a new one
 }
 
 // WindowOverride is an admin's override of windows, freezes and the scheduled start.
@@ -74,40 +74,40 @@ func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints 
 	}
 }
 
-// Hold is the reason why an approved upgrade must wait. The zero value means that it may proceed.
-type Hold struct {
+// Delay is the reason why an approved upgrade must wait. The zero value means that it may proceed.
+type Delay struct {
 	Why             string
 	Until           time.Time // set if the upgrade waits only for a time
 	ApprovalExpires bool      // the approval expires first
 }
 
-// Hold returns what delays the upgrade's start or its next write.
-func (u *Upgrade) Hold(now time.Time) Hold {
+// Delay returns what delays the upgrade's start or its next write.
+func (u *Upgrade) Delay(now time.Time) Delay {
 	c, starting := u.Constraints, u.StartedAt.IsZero()
-	opens, awaited, ever := u.nextOpening(now)
+	opens, awaited, everOpens := u.nextOpening(now)
 	switch {
 	case starting && u.RolloutID != "" && !c.HasSlot:
-		return Hold{Why: "Waiting for its turn in the rollout"}
+		return Delay{Why: "Waiting for its turn in the rollout"}
 	case c.GlobalPause.On():
-		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", c.GlobalPause.By, c.GlobalPause.Reason)}
+		return Delay{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", c.GlobalPause.By, c.GlobalPause.Reason)}
 	case c.Rollout == Paused:
-		return Hold{Why: "Waiting: its rollout is paused"}
+		return Delay{Why: "Waiting: its rollout is paused"}
 	case c.Rollout == NeedsAttention && !u.Written():
-		return Hold{Why: "Waiting for its turn in the rollout"}
-	case !ever && !u.inPhase() && !u.InEtcdHandOff():
-		return Hold{Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again"}
-	case opens.After(now) && !u.inPhase() && !u.InEtcdHandOff():
+		return Delay{Why: "Waiting for its turn in the rollout"}
+	case !everOpens && !u.phaseHasBegun() && !u.InEtcdHandOff():
+		return Delay{Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again"}
+	case opens.After(now) && !u.phaseHasBegun() && !u.InEtcdHandOff():
 		at := opens.UTC().Format("Mon 2006-01-02 15:04 UTC")
 		if u.approvalExpiresBy(opens, now) {
-			return Hold{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
+			return Delay{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
 		}
-		return Hold{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
+		return Delay{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
 	case starting && c.RelatedCluster != "":
-		return Hold{Why: "Waiting for the upgrade of " + c.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
+		return Delay{Why: "Waiting for the upgrade of " + c.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && c.MaxRunning > 0 && c.Running >= c.MaxRunning:
-		return Hold{Why: fmt.Sprintf("Waiting for a free slot: at most %s can run at once", display.Count(c.MaxRunning, "upgrade"))}
+		return Delay{Why: fmt.Sprintf("Waiting for a free slot: at most %s can run at once", display.Count(c.MaxRunning, "upgrade"))}
 	}
-	return Hold{}
+	return Delay{}
 }
 
 // approvalExpiresBy reports whether the upgrade's approval will have expired at the given time. Before the start, that may be the rollout's approval.
@@ -119,7 +119,7 @@ func (u *Upgrade) approvalExpiresBy(at, now time.Time) bool {
 }
 
 // nextOpening returns the earliest time at which the calendar and the scheduled start allow a phase to begin, if they ever do.
-func (u *Upgrade) nextOpening(now time.Time) (at time.Time, awaited string, ever bool) {
+func (u *Upgrade) nextOpening(now time.Time) (at time.Time, awaited string, everOpens bool) {
 	if now.Before(u.Scheduling.WindowOverride.Until) || now.Before(u.Constraints.WindowOverride.Until) {
 		return now, "", true
 	}
@@ -127,14 +127,14 @@ func (u *Upgrade) nextOpening(now time.Time) (at time.Time, awaited string, ever
 	if u.StartedAt.IsZero() && u.Scheduling.StartAt.After(now) {
 		from = u.Scheduling.StartAt
 	}
-	if at, awaited, ever = u.Constraints.Calendar.opensWith(u.Constraints.RequestCalendar, from); awaited == "" {
+	if at, awaited, everOpens = u.Constraints.Calendar.opensWith(u.Constraints.RequestCalendar, from); awaited == "" {
 		awaited = "the time that was asked for"
 	}
-	return at, awaited, ever
+	return at, awaited, everOpens
 }
 
-// inPhase reports whether an earlier step of the current phase has written, so that the phase may run to its end.
-func (u *Upgrade) inPhase() bool {
+// phaseHasBegun reports whether an earlier step of the current phase has written, so that the phase may run to its end.
+func (u *Upgrade) phaseHasBegun() bool {
 	i := u.Current()
 	first := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == u.Plan.Steps[i].Phase })
 	for j := first; j < i; j++ {
@@ -167,19 +167,19 @@ func (u *Upgrade) InEtcdHandOff() bool {
 	return false
 }
 
-// scheduleIfHeld moves the upgrade to Scheduled if it has a Hold, and reports whether it did.
-func (u *Upgrade) scheduleIfHeld(now time.Time) bool {
-	hold := u.Hold(now)
-	if u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses = hold.Until, hold.ApprovalExpires; hold.Why == "" {
+// scheduleIfDelayed moves the upgrade to Scheduled if it has a Delay, and reports whether it did.
+func (u *Upgrade) scheduleIfDelayed(now time.Time) bool {
+	delay := u.Delay(now)
+	if u.Scheduling.OpensAt, u.Scheduling.ApprovalExpires = delay.Until, delay.ApprovalExpires; delay.Why == "" {
 		return false
 	}
 	if u.InEtcdHandOff() {
-		hold.Why += ". The control plane stays paused until then"
+		delay.Why += ". The control plane stays paused until then"
 	}
 	if u.State != Scheduled && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero()) { // the rollout's own events already cover the wait for a slot
-		u.log(now, System, "upgrade.schedule", hold.Why)
+		u.log(now, System, "upgrade.schedule", delay.Why)
 	}
-	u.State, u.Status, u.Progress[u.Current()].Stalled = Scheduled, hold.Why, false
+	u.State, u.Status, u.Progress[u.Current()].Stalled = Scheduled, delay.Why, false
 	u.releaseSlot()
 	return true
 }
@@ -196,24 +196,24 @@ func (u *Upgrade) releaseSlot() {
 	}
 }
 
-// TryStart starts a scheduled upgrade if it no longer has a Hold. It reports whether the status changed.
+// TryStart starts a scheduled upgrade if it no longer has a Delay. It reports whether the status changed.
 func (u *Upgrade) TryStart(now time.Time) (changed bool) {
 	before := u.Status
 	switch {
 	case u.State != Scheduled:
-	case !u.approved(now) && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout copies its approvals to the upgrade only at the start
+	case !u.approved(now) && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero() || u.Delay(now).Why == ""): // a rollout copies its approvals to the upgrade only at the start
 		u.awaitApproval(now)
-	case !u.scheduleIfHeld(now):
+	case !u.scheduleIfDelayed(now):
 		u.run(now)
 		u.log(now, System, "upgrade.start", "Starting, since nothing delays it any more")
 	}
 	return u.Status != before
 }
 
-// UpdateHoldStatus refreshes a scheduled upgrade's status, without starting it.
-func (u *Upgrade) UpdateHoldStatus(now time.Time) {
+// UpdateDelayStatus refreshes a scheduled upgrade's status, without starting it.
+func (u *Upgrade) UpdateDelayStatus(now time.Time) {
 	if u.State == Scheduled {
-		u.scheduleIfHeld(now)
+		u.scheduleIfDelayed(now)
 	}
 }
 

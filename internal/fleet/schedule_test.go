@@ -29,6 +29,6 @@ func TestARolloutsOverrideOfAFreezeEndsAfterADay(t *testing.T) {
 	testkit.Must(r.Decide(fleet.Decision{Action: fleet.OverrideWindow, By: admin, Reason: "a fix"}, noon))
 	u := requested(samplePlan(), operator)
 	u.SetConstraints(fleet.Constraints{Calendar: frozenFrom(noon), WindowOverride: r.WindowOverride})
-	testkit.WantEqual(t, u.Hold(minute(24*60-1)), fleet.Hold{})
-	testkit.WantEqual(t, u.Hold(minute(24*60)).Until, noon.AddDate(0, 1, 0))
+	testkit.WantEqual(t, u.Delay(minute(24*60-1)), fleet.Delay{})
+	testkit.WantEqual(t, u.Delay(minute(24*60)).Until, noon.AddDate(0, 1, 0))
 }

@@ -17,10 +17,10 @@ func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progres
 func (u *Upgrade) CheckStall(timeout time.Duration, now time.Time) {
 	u.remind(timeout, now)
 	p := &u.Progress[u.Current()]
-	if p.MovedAt.IsZero() || p.MovedAt.After(now) { // a clock that is set back must not hide a stall
-		p.MovedAt = now
+	if p.ProgressedAt.IsZero() || p.ProgressedAt.After(now) { // a clock that is set back must not hide a stall
+		p.ProgressedAt = now
 	}
-	if idle := now.Sub(p.MovedAt); u.State == Running && idle >= timeout {
+	if idle := now.Sub(p.ProgressedAt); u.State == Running && idle >= timeout {
 		u.State, p.Stalled = NeedsAttention, true
 		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", display.Duration(idle), u.Status))
 	}
@@ -40,8 +40,8 @@ func (o Observation) score() int {
 func (u *Upgrade) trackProgress(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
 	// A stall that consisted mostly of an outage ends with the outage. A short outage does not reset any other stall.
-	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
-	reset := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.Failing || p.oldMachineRemoved(seen.Machines)
+	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.ProgressedAt)
+	reset := p.State == StepPending || p.ProgressedAt.IsZero() || wasOutage || p.Failing || p.oldMachineRemoved(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
 	if seen.Want != p.Want && !reset {
 		p.BestScore = seen.score() // scaling resets the score, but is not progress
@@ -68,7 +68,7 @@ func (u *Upgrade) markProgress(now time.Time) {
 		u.log(now, System, "upgrade.unstall", "It is making progress again")
 	}
 	p := &u.Progress[u.Current()]
-	p.MovedAt, p.Stalled = now, false
+	p.ProgressedAt, p.Stalled = now, false
 }
 
 // outageGrace is how long an API server may be unreachable during a healthy roll.

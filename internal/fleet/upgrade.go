@@ -14,7 +14,7 @@ type UpgradeState string
 // The states of an upgrade. The last four are final.
 const (
 	AwaitingApproval UpgradeState = "awaiting-approval"
-	Scheduled        UpgradeState = "scheduled" // approved, but delayed by a Hold
+	Scheduled        UpgradeState = "scheduled" // approved, but waiting because of a Delay
 	Running          UpgradeState = "running"
 	Paused           UpgradeState = "paused"
 	NeedsAttention   UpgradeState = "needs-attention"
@@ -88,7 +88,7 @@ const (
 type Progress struct {
 	State     StepState    `json:"state"`
 	Write     WriteState   `json:"write,omitempty"`
-	Rewrite   bool         `json:"rewrite,omitempty"` // its write was accepted once, and a retry has asked for it again
+	Rewrite   bool         `json:"rewrite,omitempty"` // the write was accepted and then reverted, and a retry repeats it
 	Attempt   WriteAttempt `json:"call,omitzero"`
 	Early     bool         `json:"early,omitempty"` // the workers' version changed before this step
 	Summary   string       `json:"summary,omitempty"`
@@ -102,10 +102,10 @@ type Progress struct {
 	RemindedAt   time.Time    `json:"remindedAt,omitzero"` // zero before the first reminder
 	Diagnoses    []Diagnosis  `json:"diagnoses,omitempty"`
 	Transitions  []Transition `json:"passages,omitempty"`
-	BestScore    int          `json:"headway,omitempty"` // the highest score observed
-	MovedAt      time.Time    `json:"movedAt,omitzero"`  // when the step last made progress
+	BestScore    int          `json:"headway,omitempty"` // the highest Observation.Score so far
+	ProgressedAt time.Time    `json:"movedAt,omitzero"`  // when the step last made progress
 	Stalled      bool         `json:"stalled,omitempty"`
-	Failing      bool         `json:"failing,omitempty"` // see Observation
+	Failing      bool         `json:"failing,omitempty"` // the last Observation.Failing
 	Drifted      bool         `json:"drifted,omitempty"` // the last read found the change reverted, altered or failed
 
 	Issues     []HealthIssue `json:"issues,omitempty"` // new health issues, if they are all that blocks the step

@@ -16,7 +16,7 @@ import (
 type Caches struct {
 	client    *Client
 	resources []string
-	required  []Query // the queries whose list permission Probe has to check
+	required  []Query // the queries whose list permission CheckAccess has to check
 	all       []untypedCache
 	dirty     chan struct{}
 }
@@ -38,9 +38,9 @@ func AddCache[T any](set *Caches, q Query) func() []*T {
 }
 
 func addCache[T any](set *Caches, q Query) func() []*T {
-	m := newObjectCache[T](set.client, q, set.changed)
-	set.all, set.resources = append(set.all, untypedCache{m.informer, m.liveness, m.undecodable}), append(set.resources, q.Resource.String())
-	return m.items
+	objects := newObjectCache[T](set.client, q, set.changed)
+	set.all, set.resources = append(set.all, untypedCache{objects.informer, objects.liveness, objects.undecodable}), append(set.resources, q.Resource.String())
+	return objects.items
 }
 
 // AddOptionalCache adds a cache for a kind that few clusters have. If the kind is not served, items is empty.
@@ -58,8 +58,8 @@ func AddOptionalCache[T any](ctx context.Context, set *Caches, q Query, served b
 	return addCache[T](set, q), "", nil
 }
 
-// Probe checks that every cache may list its objects, and returns the resources that the set watches.
-func (set *Caches) Probe(ctx context.Context) (resources []string, err error) {
+// CheckAccess checks that every cache may list its objects, and returns the resources that the set watches.
+func (set *Caches) CheckAccess(ctx context.Context) (resources []string, err error) {
 	for _, q := range set.required {
 		if err := set.client.MayList(ctx, q); err != nil {
 			return nil, err
@@ -80,20 +80,20 @@ func (set *Caches) Undecodable() (found []Undecodable) {
 type SyncState struct {
 	Complete bool            // every cache has finished its first list
 	Stale    fleet.Staleness // of the cache that has had no watch for the longest time
-	current  bool
+	current  bool            // every cache has synced and has a healthy watch
 }
 
-func (set *Caches) sync() SyncState {
-	whole := SyncState{Complete: true, current: true}
+func (set *Caches) syncState() SyncState {
+	combined := SyncState{Complete: true, current: true}
 	for _, each := range set.all {
 		synced := each.HasSynced()
 		current, stale := each.state(synced, time.Now())
-		whole.Complete, whole.current = whole.Complete && synced, whole.current && current
-		if !stale.IsZero() && (whole.Stale.IsZero() || stale.Since.Before(whole.Stale.Since)) {
-			whole.Stale = stale
+		combined.Complete, combined.current = combined.Complete && synced, combined.current && current
+		if !stale.IsZero() && (combined.Stale.IsZero() || stale.Since.Before(combined.Stale.Since)) {
+			combined.Stale = stale
 		}
 	}
-	return whole
+	return combined
 }
 
 func (set *Caches) changed() {
@@ -109,10 +109,10 @@ const (
 	maxPause    = 2 * time.Second
 )
 
-// Run starts the caches and calls report once they have synced, and then after each change, at least pace apart.
+// Run starts the caches and calls report once they have synced, and then after each change, at least minInterval apart.
 // A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
 // Run returns when ctx ends or report fails.
-func (set *Caches) Run(ctx context.Context, pace time.Duration, report func(SyncState) error) error {
+func (set *Caches) Run(ctx context.Context, minInterval time.Duration, report func(SyncState) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -122,7 +122,7 @@ func (set *Caches) Run(ctx context.Context, pace time.Duration, report func(Sync
 	}
 	started := time.Now()
 	_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { // it fails only with ctx
-		now := set.sync()
+		now := set.syncState()
 		return now.current || !now.Stale.IsZero() && (now.Complete || time.Since(started) > failureGrace), nil
 	})
 
@@ -140,7 +140,7 @@ func (set *Caches) Run(ctx context.Context, pace time.Duration, report func(Sync
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		began, now := time.Now(), set.sync()
+		began, now := time.Now(), set.syncState()
 		if now.Stale.IsZero() && !now.current { // being within the grace period is not a recovery
 			now.Stale = last.Stale
 		}
@@ -153,7 +153,7 @@ func (set *Caches) Run(ctx context.Context, pace time.Duration, report func(Sync
 		}
 		// A report covers every object, so without a pause a large, busy fleet would use a whole core.
 		select {
-		case <-time.After(max(pace, min(pauseFactor*time.Since(began), maxPause))):
+		case <-time.After(max(minInterval, min(pauseFactor*time.Since(began), maxPause))):
 		case <-ctx.Done():
 		}
 	}

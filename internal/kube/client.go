@@ -59,8 +59,8 @@ func Connect(t fleet.Target) (*Client, error) {
 
 func newClient(t *transport) (*Client, error) {
 	// The transport adds the token to every request, so following a redirect could send it to another host.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := rest.UnversionedRESTClientForConfigAndClient(t.config, &http.Client{Transport: t, CheckRedirect: stay})
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client, err := rest.UnversionedRESTClientForConfigAndClient(t.config, &http.Client{Transport: t, CheckRedirect: noRedirect})
 	if err != nil {
 		return nil, err
 	}

@@ -25,8 +25,8 @@ func (cs *Clients) For(t fleet.Target) (*Client, error) {
 	credentials := t.CredentialsDigest()
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if kept := cs.byKey[t.Client]; kept.credentials == credentials {
-		return kept.Client, nil
+	if cached := cs.byKey[t.Client]; cached.credentials == credentials {
+		return cached.Client, nil
 	}
 	client, err := Connect(t)
 	if err != nil {

@@ -27,7 +27,7 @@ type Config struct {
 }
 
 // ExecReader lets a driver recognize a kubeconfig's exec entry, whose program Slipway never runs. It returns the entry
-// with only the settings that the driver supports. Its errors follow the words `context "name"`, and quote no value.
+// with only the settings that the driver supports. The caller prefixes its errors with `context "name"`. They must quote no value.
 type ExecReader func(server string, exec clientcmdapi.ExecConfig) (*clientcmdapi.ExecConfig, error)
 
 // UseServiceAccount is the advice for a kubeconfig that signs in by a means that Slipway refuses.
@@ -92,7 +92,7 @@ func lookup[T any](entries map[string]*T, kind, name string) (*T, error) {
 }
 
 // allow is the allow-list: a client is built from the fields that it copies, and from no other.
-// Its errors follow the words `context "name"`.
+// The caller prefixes its errors with `context "name"`.
 func allow(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, readExec ExecReader) (c Config, err error) {
 	if err := refuseForbidden(cluster, user); err != nil {
 		return Config{}, err

@@ -14,8 +14,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// never stands for no expiry. X.509 uses the year 9999 for that, and JSON can hold no later time.
-var never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+// noExpiry is the expiry of a credential that has none. X.509 uses the year 9999 for that, and JSON can hold no later time.
+var noExpiry = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // credentialExpires returns the earliest expiry of the client's credentials, or zero if none has one.
 func (c *Client) credentialExpires() time.Time {
@@ -23,7 +23,7 @@ func (c *Client) credentialExpires() time.Time {
 	if pair, err := tls.X509KeyPair(c.config.CertData, c.config.KeyData); err == nil && pair.Leaf.NotAfter.Before(end) {
 		end = pair.Leaf.NotAfter
 	}
-	if end.Equal(never) {
+	if end.Equal(noExpiry) {
 		return time.Time{}
 	}
 	return end.UTC()
@@ -33,14 +33,14 @@ func (c *Client) credentialExpires() time.Time {
 func tokenExpires(token string) time.Time {
 	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
-		return never
+		return noExpiry
 	}
 	var claims struct {
 		Exp float64 `json:"exp"`
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > float64(never.Unix()) {
-		return never
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > float64(noExpiry.Unix()) {
+		return noExpiry
 	}
 	return time.Unix(int64(claims.Exp), 0)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // objectCache is an informer cache of the selected objects, which keeps only the fields that T has.
-// It lags behind the server, so pages may use it but gates must not.
+// It lags behind the server, so it may feed pages, but never the decision that a step is done.
 type objectCache[T any] struct {
 	store    cache.Store
 	informer cache.Controller
@@ -28,10 +28,10 @@ type objectCache[T any] struct {
 
 // cacheEntry is an immutable entry of a cache. Its methods are those that client-go's store needs.
 type cacheEntry[T any] struct {
-	namespace, name, revision string
-	value                     T
-	size                      int          // an estimate, in bytes
-	undecodable               *Undecodable // nil if value was decoded
+	namespace, name, resourceVersion string
+	value                            T
+	size                             int          // an estimate, in bytes
+	undecodable                      *Undecodable // nil if value was decoded
 }
 
 // Undecodable is an object that does not have the shape that Slipway reads.
@@ -41,27 +41,27 @@ type Undecodable struct {
 	Why  string
 }
 
-func (k *cacheEntry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (k *cacheEntry[T]) DeepCopyObject() runtime.Object   { return k }
+func (entry *cacheEntry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (entry *cacheEntry[T]) DeepCopyObject() runtime.Object   { return entry }
 
-func (k *cacheEntry[T]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: k.namespace, Name: k.name, ResourceVersion: k.revision}
+func (entry *cacheEntry[T]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: entry.namespace, Name: entry.name, ResourceVersion: entry.resourceVersion}
 }
 
-func newCacheEntry[T any](whole *unstructured.Unstructured) *cacheEntry[T] {
-	trimManagedFields(whole.Object)
-	shareStrings(whole.Object)
-	k := &cacheEntry[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
+func newCacheEntry[T any](full *unstructured.Unstructured) *cacheEntry[T] {
+	trimManagedFields(full.Object)
+	shareStrings(full.Object)
+	entry := &cacheEntry[T]{namespace: full.GetNamespace(), name: full.GetName(), resourceVersion: full.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
-	if err := safely.Run(func() error { return decode(whole, &k.value) }); err != nil {
+	if err := safely.Run(func() error { return decode(full, &entry.value) }); err != nil {
 		if fault.CodeOf(err) == fault.Internal {
-			err = errUndecodable(whole.GetKind(), k.name, errors.New("its decoder failed"))
+			err = errUndecodable(full.GetKind(), entry.name, errors.New("its decoder failed"))
 		}
-		meta := Meta{Namespace: k.namespace, Name: k.name, UID: string(whole.GetUID()), Labels: whole.GetLabels()}
-		k.undecodable = &Undecodable{whole.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
+		meta := Meta{Namespace: entry.namespace, Name: entry.name, UID: string(full.GetUID()), Labels: full.GetLabels()}
+		entry.undecodable = &Undecodable{full.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
 	}
-	k.size = sizeOf(reflect.ValueOf(k)) + referencedSize(reflect.ValueOf(k.value)) + referencedSize(reflect.ValueOf(k.undecodable)) + len(k.namespace) + len(k.name) + len(k.revision)
-	return k
+	entry.size = sizeOf(reflect.ValueOf(entry)) + referencedSize(reflect.ValueOf(entry.value)) + referencedSize(reflect.ValueOf(entry.undecodable)) + len(entry.namespace) + len(entry.name) + len(entry.resourceVersion)
+	return entry
 }
 
 // shareStrings interns the strings of decoded JSON. Thousands of Machines have the same labels and conditions.
@@ -103,21 +103,21 @@ func (s *listWatcher[T]) newInformer(changed func()) objectCache[T] {
 }
 
 // items returns the objects that could be decoded, in no order. Callers must not modify them.
-func (m objectCache[T]) items() []*T {
-	all := m.store.List()
+func (c objectCache[T]) items() []*T {
+	all := c.store.List()
 	items := make([]*T, 0, len(all))
 	for _, item := range all {
-		if k, ok := item.(*cacheEntry[T]); ok && k.undecodable == nil {
-			items = append(items, &k.value)
+		if entry, ok := item.(*cacheEntry[T]); ok && entry.undecodable == nil {
+			items = append(items, &entry.value)
 		}
 	}
 	return items
 }
 
-func (m objectCache[T]) undecodable() (found []Undecodable) {
-	for _, item := range m.store.List() {
-		if k, ok := item.(*cacheEntry[T]); ok && k.undecodable != nil {
-			found = append(found, *k.undecodable)
+func (c objectCache[T]) undecodable() (found []Undecodable) {
+	for _, item := range c.store.List() {
+		if entry, ok := item.(*cacheEntry[T]); ok && entry.undecodable != nil {
+			found = append(found, *entry.undecodable)
 		}
 	}
 	return found
@@ -137,7 +137,7 @@ type listWatcher[T any] struct {
 	limit  int // in bytes
 
 	mu        sync.Mutex
-	taken     int             // bytes of the current list, or of the store plus the current watch's events
+	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
 	openWatch watch.Interface // nil until the first watch
 }
 
@@ -145,7 +145,7 @@ type listWatcher[T any] struct {
 func (s *listWatcher[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// client-go's default accepts a stale list, in which a cluster could be missing, and sometimes turns paging off.
 	options.ResourceVersion, options.Limit = "", pageSize
-	whole, err := fitPage(&options, func() (*unstructured.UnstructuredList, error) {
+	full, err := fitPage(&options, func() (*unstructured.UnstructuredList, error) {
 		return s.client.resource(s.query).List(ctx, s.query.withSelectors(options))
 	})
 	if err != nil {
@@ -154,15 +154,15 @@ func (s *listWatcher[T]) list(ctx context.Context, options metav1.ListOptions) (
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if options.Continue == "" {
-		s.taken = 0
+		s.usedBytes = 0
 	}
-	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
-	for _, object := range whole.Items {
-		k := newCacheEntry[T](&object)
-		if s.taken += k.size; s.taken > s.limit {
+	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: full.GetResourceVersion(), Continue: full.GetContinue()}}
+	for _, object := range full.Items {
+		entry := newCacheEntry[T](&object)
+		if s.usedBytes += entry.size; s.usedBytes > s.limit {
 			return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "list")
 		}
-		page.Items = append(page.Items, runtime.RawExtension{Object: k})
+		page.Items = append(page.Items, runtime.RawExtension{Object: entry})
 	}
 	return page, nil
 }
@@ -170,12 +170,12 @@ func (s *listWatcher[T]) list(ctx context.Context, options metav1.ListOptions) (
 func (s *listWatcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	held := 0
 	for _, item := range s.store.List() {
-		if k, ok := item.(*cacheEntry[T]); ok {
-			held += k.size
+		if entry, ok := item.(*cacheEntry[T]); ok {
+			held += entry.size
 		}
 	}
 	s.mu.Lock()
-	streamedTooMuch := options.SendInitialEvents != nil && s.taken > s.limit // failing makes client-go fall back to a list
+	streamedTooMuch := options.SendInitialEvents != nil && s.usedBytes > s.limit // failing makes client-go fall back to a list
 	s.mu.Unlock()
 	if held > s.limit || streamedTooMuch {
 		return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "watch")
@@ -186,23 +186,23 @@ func (s *listWatcher[T]) watch(ctx context.Context, options metav1.ListOptions) 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.taken, s.openWatch = held, w
+	s.usedBytes, s.openWatch = held, w
 	return s.live.opened(w), nil
 }
 
 // transform trims the object of an event. Past the limit it stops the watch, and the next watch recounts the store.
 func (s *listWatcher[T]) transform(object any) (any, error) {
-	whole, ok := object.(*unstructured.Unstructured)
+	full, ok := object.(*unstructured.Unstructured)
 	if !ok {
 		return object, nil
 	}
-	k := newCacheEntry[T](whole)
+	entry := newCacheEntry[T](full)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken += k.size; s.taken > s.limit && s.openWatch != nil {
+	if s.usedBytes += entry.size; s.usedBytes > s.limit && s.openWatch != nil {
 		s.openWatch.Stop()
 	}
-	return k, nil
+	return entry, nil
 }
 
 func (s *listWatcher[T]) fail(err error, verb string) error {

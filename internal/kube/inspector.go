@@ -49,15 +49,15 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 // Inspect reads a cluster's identity, API groups and Nodes.
 // A failure to list the Nodes goes into the report and is not an error, since the cluster is reachable.
 func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
-	kept, err := i.For(t)
+	cached, err := i.For(t)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
 	// Each probe invalidates the discovery cache, and frees the memory of an idle client.
-	kept.mapper.Store(nil)
-	kept.disconnect()
+	cached.mapper.Store(nil)
+	cached.disconnect()
 
-	c, err := kept.forProbe()
+	c, err := cached.forProbe()
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}

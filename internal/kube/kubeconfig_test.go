@@ -73,7 +73,7 @@ func asUTF16(text string, order binary.AppendByteOrder) string {
 func TestOnlyTheAllowedFieldsOfTheChosenContextAreKept(t *testing.T) {
 	text, ca := laptop(t)
 	// This is the form in which the first release stored a kubeconfig, where a wrapped line kept its space.
-	sealed := `{"contexts":[{"name":"slipway","context":{"cluster":"slipway","user":"slipway"}}],` +
+	stored := `{"contexts":[{"name":"slipway","context":{"cluster":"slipway","user":"slipway"}}],` +
 		`"clusters":[{"name":"slipway","cluster":{"server":"https://127.0.0.1:1","certificate-authority-data":"` + ca[:70] + " " + ca[70:] + `"}}],` +
 		`"users":[{"name":"slipway","user":{"token":"hunter2"}}]}`
 	want := `apiVersion: v1
@@ -95,7 +95,7 @@ users:
     token: hunter2
 `
 	text = strings.Replace(text, "    server: https", "    disable-compression: true\n    extensions: [{name: a, extension: {b: c}}]\n    server: https", 1)
-	for _, given := range []string{text, sealed, want} {
+	for _, given := range []string{text, stored, want} {
 		wantEqual(t, reduced(t, fleet.Kubeconfig(given), ""), want)
 	}
 }

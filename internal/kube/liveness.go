@@ -25,15 +25,15 @@ var errWatchCutOff = fault.Errorf(fault.Unavailable, "it ends as soon as it begi
 type liveness struct {
 	resource string
 
-	mu        sync.Mutex
-	trusted   time.Time // when the open watch starts to count as healthy; zero if none is open
-	unwatched time.Time // when the last healthy watch ended
-	cut       bool      // the last watch was cut off
-	failure   error     // the latest error since the last healthy watch
+	mu          sync.Mutex
+	healthyFrom time.Time // when the open watch starts to count as healthy; zero if none is open
+	lastHealthy time.Time // when the last healthy watch ended
+	cutOff      bool      // the last watch was cut off
+	failure     error     // the latest error since the last healthy watch
 }
 
 func newLiveness(resource string) *liveness {
-	return &liveness{resource: resource, unwatched: time.Now()}
+	return &liveness{resource: resource, lastHealthy: time.Now()}
 }
 
 func (l *liveness) failed(err error) {
@@ -47,8 +47,8 @@ func (l *liveness) opened(w watch.Interface) watch.Interface {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	began := time.Now()
-	if l.trusted = began; l.cut {
-		l.trusted = began.Add(shortWatch)
+	if l.healthyFrom = began; l.cutOff {
+		l.healthyFrom = began.Add(shortWatch)
 	}
 	return trackedWatch{w, sync.OnceFunc(func() { l.closed(began) })}
 }
@@ -56,9 +56,9 @@ func (l *liveness) opened(w watch.Interface) watch.Interface {
 func (l *liveness) closed(began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.trusted, l.cut, l.failure = time.Time{}, time.Since(began) < shortWatch, errWatchCutOff
-	if !l.cut {
-		l.unwatched, l.failure = time.Now(), nil
+	l.healthyFrom, l.cutOff, l.failure = time.Time{}, time.Since(began) < shortWatch, errWatchCutOff
+	if !l.cutOff {
+		l.lastHealthy, l.failure = time.Now(), nil
 	}
 }
 
@@ -76,15 +76,15 @@ func (w trackedWatch) Stop() {
 func (l *liveness) state(synced bool, now time.Time) (current bool, stale fleet.Staleness) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	open := !l.trusted.IsZero() && !now.Before(l.trusted)
+	open := !l.healthyFrom.IsZero() && !now.Before(l.healthyFrom)
 	_, denied := errors.AsType[*DeniedError](l.failure)
-	switch span := now.Sub(l.unwatched); {
+	switch span := now.Sub(l.lastHealthy); {
 	case open && synced:
 		return true, stale
 	case !open && (denied || l.failure != nil && span > failureGrace):
-		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fault.MessageOf(l.failure))}
+		return false, fleet.Staleness{Since: l.lastHealthy, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fault.MessageOf(l.failure))}
 	case span > silenceGrace:
-		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s gets no answer", l.resource)}
+		return false, fleet.Staleness{Since: l.lastHealthy, Why: fmt.Sprintf("the watch on %s gets no answer", l.resource)}
 	}
 	return false, stale
 }

@@ -54,15 +54,15 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		r = utilnet.CloneRequest(r)
 		r.Header.Set("Authorization", "Bearer "+token)
 	}
-	answer, err := calls.Kubernetes.Do(r, base.RoundTrip)
+	response, err := calls.Kubernetes.Do(r, base.RoundTrip)
 	if err != nil {
 		return nil, err
 	}
-	if answer.StatusCode < http.StatusMultipleChoices {
-		answer.Body = limitBody(r, answer.Body)
+	if response.StatusCode < http.StatusMultipleChoices {
+		response.Body = limitBody(r, response.Body)
 	}
 	basic := base64.StdEncoding.EncodeToString([]byte(t.config.Username + ":" + t.config.Password))
-	return calls.RedactResponse(answer, append(proxyCredentials(t.proxy), token, t.config.Password, basic)...)
+	return calls.RedactResponse(response, append(proxyCredentials(t.proxy), token, t.config.Password, basic)...)
 }
 
 func (t *transport) connect() (_ http.RoundTripper, err error) {

@@ -99,13 +99,13 @@ func (v VPC) vacate(c Claim) []TagWrite {
 		return []TagWrite{onVPC(Tags{tagAvailable: "false", tagPrimary: successor.ClusterID, tagSecondary: none, tagOwner: cmp.Or(c.Owner, none)})}
 	}
 	slot, held := v.vacates(c)
-	successor, hasHeir := v.Holder(Secondary)
+	successor, hasSuccessor := v.Holder(Secondary)
 	switch {
 	case !held:
 		return nil
 	case slot == Secondary:
 		return []TagWrite{onVPC(Tags{tagSecondary: none})}
-	case hasHeir && successor.ClusterID != c.ClusterID:
+	case hasSuccessor && successor.ClusterID != c.ClusterID:
 		promotion := Tags{tagPrimary: successor.ClusterID, tagSecondary: none}
 		if successor.Foreign {
 			if successor.ClusterID == c.Successor && !v.hasTagsOf(c.Successor) {

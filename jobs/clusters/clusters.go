@@ -1,4 +1,6 @@
 // Package clusters imports clusters, discovers the workload clusters of management clusters, and probes them all on a schedule.
+//
+// An entry is a cluster's row in the database. A cluster that is both imported and discovered has one entry.
 package clusters
 
 import (
@@ -25,6 +27,7 @@ type Inspector interface {
 	// OwnToken returns the source of tokens that goes with OwnKubeconfig.
 	OwnToken() fleet.TokenSource
 	Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error)
+	// Utilities reads the health of the Deployments in each namespace of shared services.
 	Utilities(ctx context.Context, t fleet.Target, namespaces []string) []fleet.Utility
 	// CNI observes the network plugin's health. A failed read counts as unhealthy.
 	CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) fleet.Observation
@@ -34,11 +37,11 @@ type Inspector interface {
 
 // Discoverer finds the clusters of a management cluster.
 type Discoverer interface {
-	// Probe checks that Follow has the permissions that it needs, and names the resources that it would watch.
-	Probe(context.Context, fleet.Target) (resources []string, err error)
-	// Follow lists and watches the clusters until ctx ends or report fails. It calls report at the start, after each change, and when the watch breaks.
+	// CheckAccess checks that WatchClusters has the permissions that it needs, and names the resources that it would watch.
+	CheckAccess(context.Context, fleet.Target) (resources []string, err error)
+	// WatchClusters lists and watches the clusters until ctx ends or report fails. It calls report at the start, after each change, and when the watch breaks.
 	// The order of the clusters is stable, since the first of two with the same name keeps that name.
-	Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error
+	WatchClusters(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error
 	// Kubeconfig reads a discovered cluster's kubeconfig Secret. The error is NotFound if the Secret is gone.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 }
@@ -52,7 +55,7 @@ type VPCs interface {
 	Enqueue(id string)
 }
 
-// Requests gives access to the pending upgrades and rollouts.
+// Requests is the service that holds the pending requests for upgrades and rollouts.
 type Requests interface {
 	// RecordPolicies is called before a cluster's labels change, so that a new label cannot loosen a pending request's policy.
 	RecordPolicies(context.Context, db.Tx, fleet.Cluster) error
@@ -71,7 +74,7 @@ type Options struct {
 	Recognizers   []Recognizer
 	VPCs          VPCs
 	Requests      Requests
-	Utilities     []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
+	Utilities     []string      // the namespaces to check if a cluster lists none; nil means fleet.DefaultUtilities
 	Interval      time.Duration // the time between two probes of a cluster
 	Timeout       time.Duration // the timeout for each read of a probe; zero means 10 s
 
@@ -86,9 +89,9 @@ type Service struct {
 	queue     *jobs.Queue
 	slots     chan struct{}
 	watches   *jobs.Watches
-	secrets   cache[fleet.Access, fleet.Kubeconfig] // a management cluster's secret is needed for every probe of its clusters
-	workloads cache[string, workloadSecret]         // by cluster ID, so that probes continue while a management cluster is down
-	stale     sync.Map                              // IDs of clusters whose next probe must read from their cloud service again
+	secrets   cache[fleet.Access, fleet.Kubeconfig] // from the secret store; probes of workload clusters reuse their management cluster's
+	workloads cache[string, workloadSecret]         // kubeconfig Secrets by cluster ID, so that probes continue while a management cluster is down
+	reprobes  sync.Map                              // IDs of the clusters that Reprobe has queued
 }
 
 // New returns the service for the clusters in env's database. Nothing is probed until Run.
@@ -143,6 +146,6 @@ func (s *Service) Refresh(ctx context.Context, id string) (fleet.Cluster, error)
 
 // Reprobe queues a probe that ignores the cached description from the cluster's cloud service.
 func (s *Service) Reprobe(id string) {
-	s.stale.Store(id, true)
+	s.reprobes.Store(id, true)
 	s.queue.Add(id)
 }

@@ -15,8 +15,8 @@ import (
 // connection is a successful probe with credentials that are not stored yet.
 type connection struct {
 	inspection
-	access  fleet.Access
-	byAdmin fleet.Destination // set if an admin confirmed where the tokens are sent
+	access         fleet.Access
+	adminConfirmed fleet.Destination // set if an admin confirmed where the tokens are sent
 }
 
 // ReplaceCredentials replaces an imported cluster's credentials, after verifying that the new ones reach the same cluster.
@@ -94,13 +94,13 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 		return conn, err
 	}
 	if access.Confirmed == t.Destination.Code {
-		conn.byAdmin = t.Destination
+		conn.adminConfirmed = t.Destination
 	}
 	conn.access = access
 	conn.access.Confirmed = t.Destination.Code
 	conn.inspection, err = s.readAndRecognize(ctx, t, kubeconfig, utilities)
-	if access.SecretName == "" && !access.InCluster && conn.issued == nil {
-		conn.issued = kubeconfig
+	if access.SecretName == "" && !access.InCluster && conn.newKubeconfig == nil {
+		conn.newKubeconfig = kubeconfig
 	}
 	if err != nil && fault.CodeOf(err) != fault.Internal { // an internal error must be logged, not blamed on the kubeconfig
 		err = fault.Errorf(fault.Invalid, "%s cannot be used: %s", source, fault.MessageOf(err))
@@ -131,8 +131,8 @@ func (s *Service) saveConnection(ctx context.Context, tx db.Tx, c fleet.Cluster,
 		conn.hosted.Scope, conn.hosted.Problem, conn.hosted.Partial = fresh.Scope, fresh.Problem, true
 	}
 	events := []fleet.Event{event}
-	if conn.byAdmin.Code != "" {
-		events = append(events, c.Event(event.At, event.Actor, "cluster.confirm", "Confirmed sending the "+conn.byAdmin.Description))
+	if conn.adminConfirmed.Code != "" {
+		events = append(events, c.Event(event.At, event.Actor, "cluster.confirm", "Confirmed sending the "+conn.adminConfirmed.Description))
 	}
 	return s.recordSuccess(ctx, tx, &c, conn.inspection, events...)
 }

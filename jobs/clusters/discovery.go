@@ -16,7 +16,7 @@ import (
 
 // ensureWatch keeps a watch on a management cluster while it is reachable, and stops the watch otherwise.
 // A new watch starts right after an outage, to skip the old one's backoff, and whenever the credentials or the watchable resources change.
-// Until a watch has listed the clusters, their stored data counts as dating from lastSeen.
+// If the watch cannot list the clusters, their stored data is marked stale since lastSeen.
 func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, seen inspection, lastSeen time.Time) error {
 	if management.Problem != "" || management.Report.ClusterAPI == "" {
 		s.watches.Stop(management.ID)
@@ -24,14 +24,14 @@ func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, see
 		if management.Problem == "" {
 			why = "the management cluster " + management.Name + " no longer serves Cluster API"
 		}
-		if described, err := s.DB.DescribedIn(ctx, management.ID); err != nil || len(described) == 0 && management.Discovery.Watch.IsZero() {
+		if stored, err := s.DB.DiscoveredIn(ctx, management.ID); err != nil || len(stored) == 0 && management.Discovery.Watch.IsZero() {
 			return err
 		}
 		return s.applyListing(ctx, management.ID, fleet.Listing{Stale: fleet.Staleness{Since: lastSeen, Why: why}})
 	}
-	subject := strings.Join(seen.watchable, " ") + seen.target.CredentialsDigest()
-	s.watches.Ensure(ctx, management.ID, subject, func(ctx context.Context) error {
-		err := s.options.Discoverer.Follow(ctx, seen.target, func(listing fleet.Listing) error {
+	watchKey := strings.Join(seen.watchable, " ") + seen.target.CredentialsDigest()
+	s.watches.Ensure(ctx, management.ID, watchKey, func(ctx context.Context) error {
+		err := s.options.Discoverer.WatchClusters(ctx, seen.target, func(listing fleet.Listing) error {
 			if listing.Complete {
 				lastSeen = s.Now()
 			} else {
@@ -52,14 +52,14 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 		if err != nil {
 			return err
 		}
-		described, err := tx.DescribedIn(ctx, managementID)
+		stored, err := tx.DiscoveredIn(ctx, managementID)
 		if err != nil {
 			return err
 		}
 		m := newListingMatcher(management, listing, tx.Now())
 		var changed []fleet.Cluster
 		var orphans []string
-		for _, c := range described {
+		for _, c := range stored {
 			switch differs, gone := m.update(&c); {
 			case gone:
 				orphans = append(orphans, c.ID)

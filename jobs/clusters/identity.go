@@ -34,7 +34,7 @@ func (s *Service) update(ctx context.Context, change func(*clusterTx) error) err
 
 func (tx *clusterTx) enqueue(id string) { tx.due = append(tx.due, id) }
 
-// Adopt makes the copy with this UID the cluster's Cluster object, at an admin's request.
+// Adopt switches a cluster to another of its Cluster objects, the [fleet.Copy] with this UID, at an admin's request.
 func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (fleet.Cluster, error) {
 	uid = strings.TrimSpace(uid)
 	err := s.update(ctx, func(tx *clusterTx) error {
@@ -114,7 +114,7 @@ func (tx *clusterTx) canForget(ctx context.Context, c fleet.Cluster) (bool, erro
 	return !mayReappear, err
 }
 
-// forget deletes an entry. Its copies still exist, so each gets an entry of its own.
+// forget deletes an entry. Any other Cluster objects for the cluster still exist, so each gets an entry of its own.
 func (tx *clusterTx) forget(ctx context.Context, c fleet.Cluster, event fleet.Event) error {
 	err := tx.DeleteCluster(ctx, c.ID, event)
 	for i := 0; err == nil && i < len(c.Discovery.Copies); i++ {
@@ -160,7 +160,7 @@ func (tx *clusterTx) split(ctx context.Context, c *fleet.Cluster) error {
 	return tx.add(ctx, object)
 }
 
-// originalOf returns the entry that c duplicates, or the zero Cluster. If c was only just identified, every other entry precedes it.
+// originalOf returns the entry that c duplicates, or the zero Cluster. If c's kube-system UID was only just read, any other entry has priority.
 func (tx *clusterTx) originalOf(ctx context.Context, c fleet.Cluster, justIdentified bool) (first fleet.Cluster, err error) {
 	duplicates, err := tx.Duplicates(ctx, c)
 	for _, other := range duplicates {
@@ -191,7 +191,7 @@ func (tx *clusterTx) merge(ctx context.Context, merged, first, duplicate fleet.C
 
 // transferImport moves an entry's encrypted credential and managed clusters to the entry that it is merged into.
 func (tx *clusterTx) transferImport(ctx context.Context, id string, merged *fleet.Cluster) error {
-	described, err := tx.DescribedIn(ctx, id)
+	described, err := tx.DiscoveredIn(ctx, id)
 	if err != nil {
 		return err
 	}

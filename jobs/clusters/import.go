@@ -36,13 +36,13 @@ func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
-	if known, err := entryFor(ctx, s.DB.Reader, c); err != nil {
+	if known, err := existingEntry(ctx, s.DB.Reader, c); err != nil {
 		return fleet.Cluster{}, err
 	} else if known.ID != "" {
-		return s.join(ctx, by, known, c, conn, in.Claim)
+		return s.addImportTo(ctx, by, known, c, conn, in.Claim)
 	}
 	add := func(tx db.Tx) error {
-		if known, err := entryFor(ctx, tx.Reader, c); err != nil {
+		if known, err := existingEntry(ctx, tx.Reader, c); err != nil {
 			return err
 		} else if known.ID != "" {
 			return fault.Errorf(fault.Conflict, "this cluster has just been discovered as %s: import it again", known.Name)
@@ -66,8 +66,8 @@ func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet
 	return s.DB.Cluster(ctx, c.ID)
 }
 
-// join adds imported credentials to the entry of a discovered cluster, which keeps its ID and name.
-func (s *Service) join(ctx context.Context, by account.User, known, imported fleet.Cluster, conn connection, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
+// addImportTo adds imported credentials to the entry of a discovered cluster, which keeps its ID and name.
+func (s *Service) addImportTo(ctx context.Context, by account.User, known, imported fleet.Cluster, conn connection, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
 	if claim != nil {
 		r := *claim
 		if r.VPCID == "" && known.VPCID == "" && imported.Access.CloudName != "" {
@@ -78,7 +78,7 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 		}
 	}
 	err := s.update(ctx, func(tx *clusterTx) error {
-		c, err := entryFor(ctx, tx.Reader, imported)
+		c, err := existingEntry(ctx, tx.Reader, imported)
 		if err != nil {
 			return err
 		} else if c.ID != known.ID {
@@ -99,7 +99,7 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 func (s *Service) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	c, conn, err := s.connectNew(ctx, in)
 	if err == nil {
-		_, err = entryFor(ctx, s.DB.Reader, c)
+		_, err = existingEntry(ctx, s.DB.Reader, c)
 	}
 	for _, f := range s.Findings(c, conn.nodes, vpc.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
@@ -123,7 +123,7 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 	c := fleet.Cluster{ID: fleet.NewID(), Name: in.Name, Labels: labels, Kind: fleet.External, State: fleet.Stable, Settings: in.Settings, CreatedAt: s.Now()}
 	c.Utilities, c.Drivers = utilities, s.DB.Drivers
 	if utilities = c.UtilitiesToCheck(s.options.Utilities); utilities == nil && in.Claim != nil {
-		utilities = s.options.Utilities // it is about to hold a VPC
+		utilities = s.options.Utilities // a cluster that claims a VPC gets the default checks
 	}
 	conn, err := s.connect(ctx, in.Kubeconfig, in.Access, utilities)
 	if err != nil {
@@ -138,9 +138,9 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 	return c, conn, nil
 }
 
-// entryFor returns the existing entry that an import must join, or the zero Cluster if it needs a new one.
+// existingEntry returns the discovered entry that an import must be added to, or the zero Cluster if it needs a new one.
 // Entries match by kube-system UID, so another address or credential never creates a duplicate.
-func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster, error) {
+func existingEntry(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster, error) {
 	duplicates, err := r.Duplicates(ctx, c)
 	if err != nil {
 		return fleet.Cluster{}, err

@@ -9,13 +9,13 @@ import (
 
 // inspection is what one probe of a cluster has read.
 type inspection struct {
-	target    fleet.Target // the credentials that the probe used
-	report    fleet.Report
-	nodes     []fleet.Node
-	watchable []string            // the resources that discovery can watch in a management cluster
-	hosted    fleet.HostedCluster // zero unless the cloud service was read
-	issued    fleet.Kubeconfig    // a kubeconfig to store in place of the old one, or nil
-	viaSource fleet.Report        // the report read with the Cluster object's kubeconfig Secret, or zero
+	target        fleet.Target // the credentials that the probe used
+	report        fleet.Report
+	nodes         []fleet.Node
+	watchable     []string            // the resources that discovery can watch in a management cluster
+	hosted        fleet.HostedCluster // zero unless the cloud service was read
+	newKubeconfig fleet.Kubeconfig    // a kubeconfig to store in place of the old one, or nil
+	viaSecret     fleet.Report        // the report read with the Cluster object's kubeconfig Secret, or zero
 }
 
 // otherClusterError means that the credentials reached a different cluster. That is not transient, so it gets no grace period.
@@ -33,7 +33,7 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	case !c.Imported():
 		seen, err := s.inspectDiscovered(ctx, c, utilities)
 		if err == nil {
-			seen.hosted, _, _ = s.recognize(ctx, c, nil, seen.report) // a relevant error is reported in hosted.Problem
+			seen.hosted, _, _ = s.recognize(ctx, c, nil, seen.report) // for a hosted cluster, the error is in hosted.Problem
 		}
 		return seen, err
 	case !c.Discovered():
@@ -41,14 +41,14 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	}
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
-	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // the imported credentials are not essential here
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // only a management or hosted cluster needs its imported credentials
 		discovered.report.ImportProblem = fault.MessageOf(failure)
 		if c.IsHosted() { // credentials that fail may lead to another cluster, so they must not identify this one
 			discovered.hosted = seen.hosted
 		}
 		return discovered, nil
 	}
-	seen.viaSource = discovered.viaSource
+	seen.viaSecret = discovered.viaSecret
 	return seen, failure
 }
 
@@ -58,11 +58,11 @@ func (s *Service) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilit
 		return inspection{}, err
 	}
 	seen, err := s.readCluster(ctx, c.SecretTarget(kubeconfig), utilities)
-	if seen.viaSource = seen.report; seen.reachedOtherCluster(c) {
+	if seen.viaSecret = seen.report; seen.reachedOtherCluster(c) {
 		err = otherClusterError{fault.Errorf(fault.Refused, "%s now leads to a different cluster", c.Source.Object())}
 	}
 	if !fresh { // a cached kubeconfig must not detach a cluster from its Cluster object
-		seen.viaSource = fleet.Report{}
+		seen.viaSecret = fleet.Report{}
 		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a short-lived token, which only the management cluster renews
 			err = secretError{fault.Errorf(fault.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
 		}
@@ -72,7 +72,7 @@ func (s *Service) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilit
 
 // reachedOtherCluster reports whether the Cluster object's Secret now points to a different cluster.
 func (seen inspection) reachedOtherCluster(c fleet.Cluster) bool {
-	was, is := c.Report.Identity, seen.viaSource.Identity
+	was, is := c.Report.Identity, seen.viaSecret.Identity
 	return was != "" && is != "" && was != is
 }
 
@@ -146,7 +146,7 @@ func (s *Service) readImported(ctx context.Context, t fleet.Target, utilities []
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	seen.watchable, err = s.options.Discoverer.Probe(ctx, t)
+	seen.watchable, err = s.options.Discoverer.CheckAccess(ctx, t)
 	return seen, err
 }
 

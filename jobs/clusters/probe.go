@@ -25,7 +25,7 @@ const (
 	// A probe that waits for the database keeps its slot, since more probes would only queue up and use memory.
 	slotTimeout = 500 * time.Millisecond
 	// MoveGrace is how long a paused Cluster may lack its kubeconfig Secret before that counts as an outage.
-	// A move creates the Cluster before the Secret, and deletes the Secret first.
+	// clusterctl move creates the Cluster before the Secret, and deletes the Secret first.
 	MoveGrace = 2 * time.Minute
 )
 
@@ -39,7 +39,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	timer := time.AfterFunc(slotTimeout, release)
 
 	c, err := s.DB.Cluster(ctx, id)
-	if _, wanted := s.stale.LoadAndDelete(id); wanted {
+	if _, wanted := s.reprobes.LoadAndDelete(id); wanted {
 		c.Hosted.ReadAt = time.Time{}
 	}
 	if err == nil {
@@ -51,7 +51,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		return nil
 	}
 	interval := s.options.Interval
-	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // retry sooner, since it may turn out to be a missing cluster
+	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // retry sooner, since its first probe may match it to an entry that is missing
 		interval = min(interval, max(s.Now().Sub(c.CreatedAt), time.Second))
 	}
 	s.queue.AddAfter(id, wait.Jitter(interval, 0.2))
@@ -78,11 +78,11 @@ func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
 	return sync.OnceFunc(func() { <-s.slots }), nil
 }
 
-// probe reads a cluster and stores the outcome. It calls inspected between the two.
-func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected func()) error {
+// probe reads a cluster and stores the outcome. It calls afterRead before it stores anything.
+func (s *Service) probe(ctx context.Context, before fleet.Cluster, afterRead func()) error {
 	var seen inspection
 	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
-	inspected()
+	afterRead()
 	if ctx.Err() != nil { // Slipway is shutting down, so the failure says nothing about the cluster
 		return ctx.Err()
 	}
@@ -102,7 +102,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 			return err
 		}
 		if c.Access != before.Access { // the credentials were replaced meanwhile
-			seen.issued, seen.target.Destination = nil, fleet.Destination{}
+			seen.newKubeconfig, seen.target.Destination = nil, fleet.Destination{}
 		}
 		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
 			tx.enqueue(c.ID) // the probe used credentials that the cluster no longer has
@@ -115,7 +115,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 		return err
 	}
 	if c.Failing() {
-		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.options.UnreachableAfter, s.Now()), jobs.MinBackoff), 0.2))
+		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.RetryDelay(s.options.UnreachableAfter, s.Now()), jobs.MinBackoff), 0.2))
 	}
 	if !c.Imported() {
 		s.forgetImport(c.ID) // its import may have been removed
@@ -141,8 +141,8 @@ func (tx *clusterTx) recordProbe(ctx context.Context, c *fleet.Cluster, seen ins
 	switch {
 	case seen.reachedOtherCluster(*c):
 		return tx.split(ctx, c)
-	case seen.viaSource.Identity != "":
-		c.Discovery.Fingerprint = seen.viaSource.Fingerprint
+	case seen.viaSecret.Identity != "":
+		c.Discovery.Fingerprint = seen.viaSecret.Fingerprint
 	}
 
 	// An identity is stored only if no other entry has it, so a newer entry can never impersonate an older one.
@@ -245,8 +245,8 @@ func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster,
 	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
 		return err
 	}
-	if seen.issued != nil {
-		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Encrypted: s.options.Key.Encrypt(seen.issued, c.ID)}); err != nil {
+	if seen.newKubeconfig != nil {
+		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Encrypted: s.options.Key.Encrypt(seen.newKubeconfig, c.ID)}); err != nil {
 			return err
 		}
 	}

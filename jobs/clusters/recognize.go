@@ -14,7 +14,7 @@ import (
 type Recognizer interface {
 	fleet.Describer
 	// Recognize reads a cluster from the cloud service, or returns the zero value if it is not of this kind.
-	// Stored is the imported kubeconfig, or nil if the cluster was only discovered. The report is zero if the probe failed.
+	// The stored kubeconfig is the imported one, or nil if the cluster was only discovered. The report is zero if the probe failed.
 	// For an import by name, it also returns the kubeconfig that the service would issue now.
 	Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, report fleet.Report) (fleet.HostedCluster, fleet.Kubeconfig, error)
 }
@@ -54,7 +54,7 @@ func (s *Service) recognize(ctx context.Context, known fleet.Cluster, stored fle
 	return none, nil, failure
 }
 
-// readAndRecognize reads an imported cluster from its API server and its cloud service. Stored is the kubeconfig that the target was built from.
+// readAndRecognize reads an imported cluster from its API server and its cloud service. The target must have been built from the stored kubeconfig.
 func (s *Service) readAndRecognize(ctx context.Context, t fleet.Target, stored fleet.Kubeconfig, utilities []string) (inspection, error) {
 	known, byName := t.Cluster, t.Cluster.Access.CloudName != ""
 	seen, failure := s.readImported(ctx, t, utilities)
@@ -73,7 +73,7 @@ func (s *Service) readAndRecognize(ctx context.Context, t fleet.Target, stored f
 		// The API server may not use the new CA yet, so keep the old kubeconfig while it works.
 		if rotated, err := s.readImported(ctx, t, utilities); err == nil || failure != nil {
 			seen, failure = rotated, err
-			seen.issued = issued
+			seen.newKubeconfig = issued
 		}
 	}
 	seen.hosted = fresh

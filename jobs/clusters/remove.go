@@ -37,7 +37,7 @@ func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluste
 	if !c.Removable() {
 		return fault.Errorf(fault.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
 	}
-	described, err := tx.DescribedIn(ctx, c.ID)
+	described, err := tx.DiscoveredIn(ctx, c.ID)
 	if err != nil {
 		return err
 	}

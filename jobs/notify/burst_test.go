@@ -30,11 +30,11 @@ func (p *fixture) step() time.Duration {
 	return testkit.Must(p.sendNext(p.t.Context(), p.Receivers()[0].Name))
 }
 
-func (p *fixture) delivered() (occasions []notice.EventType) {
+func (p *fixture) delivered() (types []notice.EventType) {
 	for _, d := range testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(notice.DeliveryDelivered), Sort: "time"})).Items {
-		occasions = append(occasions, d.Notice.EventType)
+		types = append(types, d.Notice.EventType)
 	}
-	return occasions
+	return types
 }
 
 func TestAFailureAndAHaltGoAheadOfAStormAndOfItsBackoff(t *testing.T) {

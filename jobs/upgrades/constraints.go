@@ -12,7 +12,7 @@ import (
 // Constraints applies the windows, caps, pauses and policies that can hold an upgrade back, inside a caller's transaction.
 type Constraints struct{ jobs.Env }
 
-// loadConstraints sets the windows, caps and pauses that apply to an upgrade. hasSlot means that its rollout lets it start.
+// loadConstraints sets the windows, caps and pauses that apply to an upgrade. hasSlot means that the upgrade's rollout has a free slot for it.
 func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
 	pause, err2 := r.GlobalPause(ctx)

@@ -67,13 +67,13 @@ func (s *Rollouts) isHeld(ctx context.Context, m *fleet.Member) (bool, error) {
 	if err == nil {
 		err = s.loadConstraints(ctx, s.DB.Reader, &u, true)
 	}
-	hold := u.Hold(s.Now())
-	if err != nil || hold.Why == "" || hold.Why == u.Status {
-		return hold.Why != "", err
+	delay := u.Delay(s.Now())
+	if err != nil || delay.Why == "" || delay.Why == u.Status {
+		return delay.Why != "", err
 	}
 	s.queue.Add(u.RolloutID) // the rollout's status may quote the reason
 	return true, s.DB.Update(ctx, func(tx db.Tx) error {
-		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.UpdateHoldStatus(s.Now()); return nil })
+		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.UpdateDelayStatus(s.Now()); return nil })
 		return err
 	})
 }

@@ -70,22 +70,22 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 
 	next, active := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
-		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.Recheck {
+		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.RunPreflight {
 			u.CheckStall(s.options.StallAfter, s.Now())
 		}
 		step, active = u.Step(i), u.NeedsReconcile()
 	}); err != nil {
-		return err // never write unless the intent is stored
+		return err // never write to the cluster before the intent to write is stored
 	}
 
-	if next == fleet.Recheck { // before starting a watch, whose first events would defeat the backoff during an outage
+	if next == fleet.RunPreflight { // start no watch yet: during an outage, its first events would bypass the backoff
 		return s.rerunPreflight(ctx, u, driver, target)
 	}
 
 	s.queue.AddAfter(id, s.options.Resync)
 	if next != fleet.Observe { // a finished step needs no watch
-		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
-		// It is deferred, or its lists would compete with the write.
+		// A new watch first reports every existing object, so no change since the read is missed.
+		// The watch starts after the write, so that its initial lists do not delay the write.
 		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+target.CredentialsDigest(), func(ctx context.Context) error {
 			return driver.Watch(ctx, target, step, s.debounce(id))
 		})
@@ -93,7 +93,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	if next == fleet.Write {
 		var job string
 		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
-		// Record the result even during a shutdown. A write that is not known to have succeeded would be repeated if someone reverted it.
+		// Record the result even during a shutdown. Otherwise, if someone reverted the write, Slipway would take it for unsent and repeat it.
 		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.RecordWrite(i, job, failure, s.Now()) })
 		if err := errors.Join(failure, stored); err != nil {
 			return err

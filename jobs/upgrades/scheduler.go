@@ -16,7 +16,7 @@ func (s *Service) StartScheduled(ctx context.Context) error {
 	}
 	s.scheduler.Trigger(s.options.Resync)
 	for _, u := range scheduled {
-		// Try a copy first, since even a commit that changes nothing renders every open page.
+		// Try the start in memory first, since even an empty commit renders every open page again.
 		policy := u.Scheduling.Policy
 		if err := s.loadConstraints(ctx, s.DB.Reader, &u, false); err != nil {
 			return err

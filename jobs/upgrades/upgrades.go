@@ -19,7 +19,7 @@ import (
 // Driver describes and upgrades one kind of cluster. The runner knows nothing else about kinds.
 type Driver interface {
 	fleet.Describer
-	// Plan works out every write that the request takes. It only reads.
+	// Plan computes every write that the request needs. It only reads.
 	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
 	// Preflight checks what could go wrong with a plan. It returns an error only if the checks cannot run now. It changes nothing in the cluster.
 	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
@@ -56,7 +56,7 @@ type Options struct {
 	StallAfter time.Duration // zero means DefaultStallAfter
 	// Resync is the interval of reconciles without a watch event, which catch changes that no watch covers. Zero means 5 s.
 	Resync time.Duration
-	// ProbeEvery is the time between two probes of a cluster that soaks. Zero means 30 s.
+	// ProbeEvery is the time between two probes of an upgraded cluster during its wave's soak time. Zero means 30 s.
 	// A new health issue halts the rollout once it has lasted twice that.
 	ProbeEvery time.Duration
 }
@@ -153,7 +153,7 @@ func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
 	return tx.AddUpgrade(ctx, u)
 }
 
-// draft returns a new upgrade, and stores nothing. Given the cluster's active upgrade, it returns that upgrade if the plan is still the same.
+// draft returns a new upgrade, and stores nothing. If the new plan equals the plan of active, the cluster's active upgrade, it returns active instead.
 func (s *Service) draft(ctx context.Context, by account.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
 	driver, target, err := s.driverFor(ctx, clusterID, "")
 	if err != nil {
@@ -191,7 +191,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	return u, nil
 }
 
-// earlierChanges returns the changes of a cluster's latest plans. If the cluster has an owner, the owner may not have applied them all yet.
+// earlierChanges returns the changes of a cluster's latest plans. An owner, such as a ClusterClass topology, may not have applied them all yet.
 func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster) (changes []fleet.Change, err error) {
 	if c.Source.Owner == "" {
 		return nil, nil
@@ -233,7 +233,7 @@ func (s *Service) Decide(ctx context.Context, id string, d fleet.Decision) (flee
 	return u, err
 }
 
-// driverFor returns the driver of the planned kind, or the cluster's current driver if planned is empty, with the cluster's target.
+// driverFor returns a cluster's driver and target. If planned is set, it returns the driver that made the plan, even if the cluster's kind has changed.
 func (s *Service) driverFor(ctx context.Context, clusterID string, planned fleet.Kind) (Driver, fleet.Target, error) {
 	c, err := s.DB.Cluster(ctx, clusterID)
 	if err != nil {

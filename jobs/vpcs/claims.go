@@ -177,7 +177,7 @@ func (s *Service) locate(ctx context.Context, id string, scopes []fleet.Scope) (
 func (s *Service) undoImport(ctx context.Context, tx db.Tx, failed vpc.FailedImport) error {
 	c, err1 := tx.Cluster(ctx, failed.ClusterID)
 	used, err2 := tx.UsedSinceImport(ctx, failed.ClusterID)
-	described, err3 := tx.DescribedIn(ctx, failed.ClusterID)
+	described, err3 := tx.DiscoveredIn(ctx, failed.ClusterID)
 	if err := cmp.Or(err1, err2, err3); err != nil || used || len(described) > 0 {
 		return err
 	}

@@ -164,7 +164,7 @@ func (c *cluster) discover(kubeconfig fleet.Kubeconfig) (found fleet.Source) {
 	done := errors.New("done")
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	err := capi.Discoverer{}.Follow(ctx, fleet.Target{Kubeconfig: kubeconfig}, func(listing fleet.Listing) error {
+	err := capi.Discoverer{}.WatchClusters(ctx, fleet.Target{Kubeconfig: kubeconfig}, func(listing fleet.Listing) error {
 		i := slices.IndexFunc(listing.Sources, func(s fleet.Source) bool { return s.UID == c.target.Cluster.Source.UID })
 		if i < 0 {
 			return nil
@@ -383,7 +383,7 @@ func TestARoleThatLacksAKindAffectsOnlyItsClusters(t *testing.T) {
 	must(t, os.WriteFile(path, []byte(earlier), 0o600))
 	kubeconfig := server.Kubeconfig(t, path, "earlier", "earlier")
 	must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		_, err := capi.Discoverer{}.Probe(ctx, fleet.Target{Kubeconfig: kubeconfig}) // a role takes effect after a moment
+		_, err := capi.Discoverer{}.CheckAccess(ctx, fleet.Target{Kubeconfig: kubeconfig}) // a role takes effect after a moment
 		return err == nil, nil
 	}))
 	if s := kubeadm.discover(kubeconfig); s.Refusal != "" || s.Version != oldVersion {

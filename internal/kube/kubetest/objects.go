@@ -28,12 +28,12 @@ func Pod(name string, patches ...string) string {
 		spec: {nodeName: w-1}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`, name), patches)
 }
 
-// Budget returns a budget for those pods that no controller has seen, with merge patches applied.
+// Budget returns a PDB for those pods that no controller has seen, with merge patches applied.
 func Budget(name string, patches ...string) string {
 	return patched(fmt.Sprintf(`{metadata: {namespace: shop, name: %s, generation: 2}, spec: {selector: {matchLabels: {app: web}}}}`, name), patches)
 }
 
-// Counted is the patch that the disruption controller makes to a budget.
+// Counted is the patch that the disruption controller makes to a PDB.
 func Counted(expected, healthy, desired int) string {
 	return fmt.Sprintf(`{status: {observedGeneration: 2, expectedPods: %d, currentHealthy: %d, desiredHealthy: %d, disruptionsAllowed: %d}}`,
 		expected, healthy, desired, max(0, min(expected, healthy-desired)))
@@ -47,7 +47,7 @@ func patched(object string, patches []string) string {
 	return string(text)
 }
 
-// OwnedBy is the patch that gives a pod or a budget a controller named "db".
+// OwnedBy is the patch that gives a pod or a PDB a controller named "db".
 func OwnedBy(apiVersion, kind string) string {
 	return fmt.Sprintf(`{metadata: {ownerReferences: [{apiVersion: %s, kind: %s, name: db, controller: true}]}}`, apiVersion, kind)
 }

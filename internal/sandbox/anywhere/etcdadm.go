@@ -134,10 +134,10 @@ func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, r
 	}
 
 	unavailable := unless(whole, "WaitingForEtcdadmEndpointsToPassHealthcheck")
-	leftOver := unless(reason == "" && len(all) == len(current), "EtcdClusterHasOutdatedMachines")
-	cs.set("Ready", cmp.Or(reason, leftOver, unavailable))
+	outdated := unless(reason == "" && len(all) == len(current), "EtcdClusterHasOutdatedMachines")
+	cs.set("Ready", cmp.Or(reason, outdated, unavailable))
 	cs.set("EtcdEndpointsAvailable", unavailable)
-	cs.set("EtcdClusterHasNoOutdatedMachines", leftOver)
+	cs.set("EtcdClusterHasNoOutdatedMachines", outdated)
 	if reason != "" || cs.index(conditionUpToDate) >= 0 {
 		cs.set(conditionUpToDate, reason)
 	}

@@ -196,7 +196,7 @@ func (c *EKSCluster) blocksDrain(node string) bool {
 	return c.blocked && pod != nil && node != "" && pod.Spec.NodeName == node
 }
 
-// BlockDrain puts the pod shop/web-0 on one of a group's Nodes, under the budget shop/web, which
+// BlockDrain puts the pod shop/web-0 on one of a group's Nodes, under the PDB shop/web, which
 // allows no disruption. Switching it off removes both.
 func (c *EKSCluster) BlockDrain(group string, on bool) {
 	c.aws.mu.Lock()

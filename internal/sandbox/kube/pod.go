@@ -79,10 +79,10 @@ func (s *Server) AddBudget(namespace, name string, pods, minAvailable int) {
 	s.Recreate(s.NewBudget(namespace, name, s.schedule(pods), minAvailable)...)
 }
 
-// RemoveBudget removes a budget and leaves its pods.
+// RemoveBudget removes a PDB and leaves its pods.
 func (s *Server) RemoveBudget(namespace, name string) { s.Delete(k8s.KindPDB, namespace, name) }
 
-// NewBudget makes a pod on each of the Nodes, and the budget that covers them.
+// NewBudget makes a pod on each of the Nodes, and the PDB that covers them.
 func (s *Server) NewBudget(namespace, name string, nodes []string, minAvailable int) (all []k8s.Manifest) {
 	for i, node := range nodes {
 		all = append(all, s.NewStatefulPod(namespace, name, i, node))
