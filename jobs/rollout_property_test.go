@@ -139,6 +139,7 @@ func (h *history) restart() {
 		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
 		Wrap: func(o *wiring.Options) {
 			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.fakeFleet, h.fakeFleet, h.fakeFleet, h.fakeFleet
+			o.Clusters.Recognizers = nil // the fake fleet has no AWS
 		},
 	})
 	h.upgrades, h.rollouts = h.services.Upgrades, h.services.Rollouts

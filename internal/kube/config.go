@@ -31,7 +31,7 @@ type Config struct {
 type ExecReader func(server string, exec clientcmdapi.ExecConfig) (*clientcmdapi.ExecConfig, error)
 
 // UseServiceAccount is the advice for a kubeconfig that signs in by a means that Slipway refuses.
-const UseServiceAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
+const UseServiceAccount = "use a ServiceAccount token instead (docs/first-steps.md shows how)"
 
 // ParseReduced reads a kubeconfig that [Inspector.Reduce] or [Config.Kubeconfig] wrote, and keeps its exec entry.
 func ParseReduced(text fleet.Kubeconfig) (Config, error) {

@@ -1,0 +1,3 @@
+package apiserver
+
+import _ "slipway/internal/testkit" // keeps these tests to loopback

@@ -1,0 +1,3 @@
+package capisim
+
+import _ "slipway/internal/testkit" // keeps these tests to loopback
