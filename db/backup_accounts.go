@@ -65,8 +65,5 @@ type auditRow struct {
 func (r Reader) auditRowUpTo(ctx context.Context, id int64) (auditRow, error) {
 	row, err := one(ctx, r, "row", func(e *auditRow) []any { return []any{&e.id, millis{&e.at}, &e.message} },
 		`SELECT id, at, message FROM events WHERE action != '' AND id <= ? ORDER BY id DESC LIMIT 1`, id)
-	if fault.CodeOf(err) == fault.NotFound {
-		err = nil
-	}
-	return row, err
+	return row, fault.IgnoreNotFound(err)
 }

@@ -13,10 +13,8 @@ import (
 // UpdateWarnings recomputes a cluster's warnings from stored state. Call it in the transaction that changes that state.
 func (e Env) UpdateWarnings(ctx context.Context, tx db.Tx, clusterID string) error {
 	c, err := tx.Cluster(ctx, clusterID)
-	if fault.CodeOf(err) == fault.NotFound {
-		return nil // the cluster was removed, and only its claim is left
-	} else if err != nil {
-		return err
+	if err != nil {
+		return fault.IgnoreNotFound(err) // the cluster may have been removed, with only its claim left
 	}
 	nodes, err := tx.Nodes(ctx, c.ID)
 	var network vpc.VPC

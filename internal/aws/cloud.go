@@ -38,7 +38,7 @@ type Cloud struct {
 	mu       sync.Mutex
 	root     *session // the default account in the SDK's default region; nil until it has loaded
 	sessions map[fleet.Scope]*session
-	tokens   map[tokenKey]token
+	tokens   map[tokenSource]token
 }
 
 // New returns a Cloud that uses the SDK's default credential chain, which it loads on first use.
@@ -50,7 +50,7 @@ func NewAt(endpoint string, config Config) *Cloud {
 }
 
 func newCloud(config Config, load loader) *Cloud {
-	return &Cloud{config: config, load: load, now: time.Now, sessions: map[fleet.Scope]*session{}, tokens: map[tokenKey]token{}}
+	return &Cloud{config: config, load: load, now: time.Now, sessions: map[fleet.Scope]*session{}, tokens: map[tokenSource]token{}}
 }
 
 // Scopes returns every account and region to survey, in the order of the config.

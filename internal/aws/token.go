@@ -37,12 +37,14 @@ type Login struct {
 
 // TokenSource returns a source of the tokens that [Cloud.Token] gives.
 func (c *Cloud) TokenSource(scope fleet.Scope, login Login) fleet.TokenSource {
-	return tokenSource{c, tokenKey{scope, login}}
+	return tokenSource{c, scope, login}
 }
 
+// tokenSource is one login in one scope. It is also the key of that login's cached token.
 type tokenSource struct {
 	cloud *Cloud
-	tokenKey
+	scope fleet.Scope
+	login Login
 }
 
 func (s tokenSource) Token(ctx context.Context) (string, error) {
@@ -50,11 +52,6 @@ func (s tokenSource) Token(ctx context.Context) (string, error) {
 }
 
 func (s tokenSource) String() string { return fmt.Sprintf("%s %q", s.scope, s.login) }
-
-type tokenKey struct {
-	scope fleet.Scope
-	login Login
-}
 
 type token struct {
 	value             string
@@ -64,10 +61,10 @@ type token struct {
 // usable reports whether the token can still be used. One signed in the future cannot: the clock was set back, so renewAt is too late.
 func (t token) usable(now time.Time) bool { return !now.Before(t.signedAt) && now.Before(t.renewAt) }
 
-func (c *Cloud) cacheToken(key tokenKey, fresh token) {
+func (c *Cloud) cacheToken(key tokenSource, fresh token) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.tokens, func(_ tokenKey, old token) bool { return !fresh.signedAt.Before(old.renewAt) })
+	maps.DeleteFunc(c.tokens, func(_ tokenSource, old token) bool { return !fresh.signedAt.Before(old.renewAt) })
 	c.tokens[key] = fresh
 }
 
@@ -87,7 +84,7 @@ func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login Login) (stri
 		return "", err
 	}
 	// Use the wall clock, because the monotonic one stops while a machine is suspended.
-	key, now := tokenKey{s.scope, login}, c.now().Round(0)
+	key, now := tokenSource{c, s.scope, login}, c.now().Round(0)
 	c.mu.Lock()
 	cached := c.tokens[key]
 	c.mu.Unlock()

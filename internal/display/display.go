@@ -56,6 +56,15 @@ func ListNames(names []string) string {
 	return strings.Join(names[:last], ", ") + " and " + names[last]
 }
 
+// Strings returns the text of each item, such as its name.
+func Strings[T any](items []T, text func(T) string) []string {
+	all := make([]string, len(items))
+	for i, item := range items {
+		all[i] = text(item)
+	}
+	return all
+}
+
 // Count writes a number with its noun, as in "1 machine" or "3 machines".
 func Count(n int, noun string) string {
 	if n == 1 {

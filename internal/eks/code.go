@@ -71,10 +71,7 @@ func (p *planner) inCode(step fleet.Step) (where, code string) {
 		return p.asCommand(step)
 	}
 	for _, c := range step.Changes {
-		value := c.New
-		if c.Field == versionField {
-			value = strings.TrimPrefix(value, "v")
-		}
+		value := info.CodeValue(c)
 		switch format := d.values[[2]string{step.Object.Kind, c.Field}]; {
 		case c.New == laterTemplate:
 			code += "# An AMI that was built for " + p.to + ", in a new version of its launch template\n"

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/eks/ekstypes"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -56,7 +57,7 @@ func (r snapshot) unaccounted(step fleet.Step) bool {
 
 func (a api) readObjects(ctx context.Context, step fleet.Step, r *snapshot) (err error) {
 	if r.cluster, err = a.cluster(ctx); err != nil {
-		return ignoreNotFound(err)
+		return fault.IgnoreNotFound(err)
 	}
 	switch {
 	case step.Object.Kind == clusterKind:
@@ -75,7 +76,7 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *snapshot) (err
 		r.groups, err = a.groups(ctx)
 		return err
 	}
-	return ignoreNotFound(err)
+	return fault.IgnoreNotFound(err)
 }
 
 // changeOf returns a step's change. For a step that only confirms the control plane, Old and New are the same.

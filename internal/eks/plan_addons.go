@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -13,13 +14,10 @@ import (
 
 // routeAddons works out each add-on's route, by name. An add-on without a route stays as it is, and preflight then blocks.
 func (p *planner) routeAddons() (map[string]route, error) {
-	var installed []string
-	for _, x := range p.addons {
-		installed = append(installed, strings.ToLower(x.name))
-	}
+	installed := display.Strings(p.addons, func(x addon) string { return strings.ToLower(x.name) })
 	for _, name := range slices.Sorted(maps.Keys(p.options.AddonVersions)) {
 		if !slices.Contains(installed, name) {
-			return nil, fault.Errorf(fault.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, display.Sanitize(name), listOrNone(installed))
+			return nil, fault.Errorf(fault.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, display.Sanitize(name), cmp.Or(display.ListNames(installed), "none"))
 		}
 	}
 	routes := map[string]route{}
@@ -68,7 +66,7 @@ func (p *planner) pin(x addon, typed string) (string, error) {
 	case len(named) == 0:
 		newest := offered.versions[max(0, len(offered.versions)-3):]
 		return "", fault.Errorf(fault.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
-			display.Sanitize(typed), x.name, p.to, listOrNone(newest), ekstypes.KeepAddon)
+			display.Sanitize(typed), x.name, p.to, cmp.Or(display.ListNames(newest), "none"), ekstypes.KeepAddon)
 	case len(named) > 1:
 		return "", fault.Errorf(fault.Invalid, "%s has several builds of %s: name one of %s", x.name, display.Sanitize(typed), display.ListNames(named))
 	case compareAddons(named[0], x.version) < 0:
@@ -76,13 +74,6 @@ func (p *planner) pin(x addon, typed string) (string, error) {
 	default:
 		return named[0], nil
 	}
-}
-
-func listOrNone(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	return display.ListNames(names)
 }
 
 // planEarlyAddons plans the updates that precede the control plane's, with the CNI first.

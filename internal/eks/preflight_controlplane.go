@@ -116,7 +116,7 @@ func (a api) insights(ctx context.Context, target string) (insights, error) {
 // lastRefresh returns the zero value if no refresh was ever started.
 func (a api) lastRefresh(ctx context.Context) (eks.DescribeInsightsRefreshOutput, error) {
 	out, err := a.EKS.DescribeInsightsRefresh(ctx, &eks.DescribeInsightsRefreshInput{ClusterName: &a.name})
-	return orZero(out), ignoreNotFound(a.Explain(err, "follow a refresh of the insights of "+a.name))
+	return orZero(out), fault.IgnoreNotFound(a.Explain(err, "follow a refresh of the insights of "+a.name))
 }
 
 func (a api) refreshInsights(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -67,10 +68,7 @@ func (s *survey) readOffers(ctx context.Context, target string) error {
 
 // minor returns the oldest minor that a group runs. With a custom AMI, that comes from the Nodes, or else from the AMI's name.
 func (g group) minor(nodes []fleet.Node) int {
-	var versions []string
-	for _, n := range nodesOf(g.Name, nodes) {
-		versions = append(versions, n.Version)
-	}
+	versions := display.Strings(nodesOf(g.Name, nodes), func(n fleet.Node) string { return n.Version })
 	switch kubelet := minorOf(fleet.Oldest(versions...)); {
 	case kubelet == 0:
 		return cmp.Or(g.ami.minor(), minorOf(g.Version))

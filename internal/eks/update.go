@@ -55,7 +55,7 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 	in.NodegroupName, in.AddonName = updateTarget(object)
 	out, err := a.EKS.DescribeUpdate(ctx, in)
 	if err = a.Explain(err, "describe the update "+display.Sanitize(id)); err != nil {
-		return update{}, ignoreNotFound(err)
+		return update{}, fault.IgnoreNotFound(err)
 	}
 	found := orZero(out.Update)
 	u := update{
@@ -83,7 +83,7 @@ func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]upd
 	in.NodegroupName, in.AddonName = updateTarget(object)
 	var ids []string
 	if err := aws.EachPage(ctx, eks.NewListUpdatesPaginator(a.EKS, in), func(page *eks.ListUpdatesOutput) { ids = append(ids, page.UpdateIds...) }); err != nil {
-		return nil, ignoreNotFound(a.Explain(err, "list the updates of "+object.String()))
+		return nil, fault.IgnoreNotFound(a.Explain(err, "list the updates of "+object.String()))
 	}
 	if seen != "" && !slices.Contains(ids, seen) {
 		ids = append(ids, seen)
@@ -102,13 +102,6 @@ func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]upd
 	}
 	slices.SortStableFunc(all, func(u, v update) int { return u.created.Compare(v.created) })
 	return all, nil
-}
-
-func ignoreNotFound(err error) error {
-	if fault.CodeOf(err) == fault.NotFound {
-		return nil
-	}
-	return err
 }
 
 // causes maps each error code of an update to a cause. A code that AWS adds later counts as Unknown.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -59,10 +60,7 @@ func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.L
 	if err != nil {
 		return nil, err
 	}
-	var has []string
-	for _, v := range b.Spec.Versions {
-		has = append(has, v.Minor)
-	}
+	has := display.Strings(b.Spec.Versions, func(v versionsBundle) string { return v.Minor })
 	name := "Bundles " + b.Meta.Namespace + "/" + b.Meta.Name
 	result := fleet.NewResult(CauseBundle, fleet.Pass, name+" has "+minor)
 	// The controller uses the bundle's date, so that overrides Slipway's own.

@@ -80,10 +80,7 @@ func whyNotUnique(name string, found []cluster) string {
 	case 1:
 		return ""
 	}
-	var namespaces []string
-	for _, c := range found {
-		namespaces = append(namespaces, c.Meta.Namespace)
-	}
+	namespaces := display.Strings(found, func(c cluster) string { return c.Meta.Namespace })
 	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", display.ListNames(namespaces), name)
 }
 

@@ -52,8 +52,5 @@ func sharedImage(ctx context.Context, client *kube.Client, c cluster) (string, e
 		return "", nil
 	}
 	config, err := read[machineConfig](ctx, client, kind, c.Meta.Namespace, c.Spec.Datacenter.Name)
-	if fault.CodeOf(err) == fault.NotFound {
-		return "", nil
-	}
-	return config.Spec.Image, err
+	return config.Spec.Image, fault.IgnoreNotFound(err)
 }

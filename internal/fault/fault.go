@@ -48,6 +48,14 @@ func CodeOf(err error) Code {
 	return Internal
 }
 
+// IgnoreNotFound returns nil for a NotFound error, and any other error unchanged.
+func IgnoreNotFound(err error) error {
+	if CodeOf(err) == NotFound {
+		return nil
+	}
+	return err
+}
+
 // MessageOf returns a message for err that is safe to show to users.
 func MessageOf(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {

@@ -211,10 +211,7 @@ func (c Cluster) Checked(support Support) (passed, skipped []Checked) {
 			skipped = append(skipped, Checked{check, otherwise})
 		}
 	}
-	var namespaces []string
-	for _, u := range c.Report.Utilities {
-		namespaces = append(namespaces, u.Namespace)
-	}
+	namespaces := display.Strings(c.Report.Utilities, func(u Utility) string { return u.Namespace })
 	nodes, expires, etcd := c.Report.Nodes, c.Report.CredentialExpires, c.Source.Etcd
 
 	either(CheckNodes, nodes > 0, "Every Node is ready ("+display.Count(nodes, "Node")+")", "Nodes and kubelets: it has none")

@@ -166,10 +166,7 @@ func (u *Upgrade) lastSet(object Ref, c Change, before int) string {
 
 // holdsNote returns an extra sentence that lists the unreleased holds. Slipway leaves them, since removing one could start the roll that a user just stopped.
 func (u *Upgrade) holdsNote() string {
-	var holds []string
-	for _, h := range u.UnreleasedHolds() {
-		holds = append(holds, h.String())
-	}
+	holds := display.Strings(u.UnreleasedHolds(), UnreleasedHold.String)
 	if len(holds) == 0 {
 		return ""
 	}

@@ -196,9 +196,5 @@ func (r *Rollout) unfinishedNote() string {
 }
 
 func listClusters(members []*Member) string {
-	names := make([]string, len(members))
-	for i, m := range members {
-		names[i] = m.ClusterName
-	}
-	return display.ListNames(names)
+	return display.ListNames(display.Strings(members, func(m *Member) string { return m.ClusterName }))
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Plan is every change that an upgrade will make. It never changes once stored.
@@ -138,10 +140,7 @@ func (s Step) Forced() bool {
 
 // describeWrite says what the step's write does, to follow a verb.
 func (s Step) describeWrite() string {
-	changes := make([]string, len(s.Changes))
-	for i, c := range s.Changes {
-		changes[i] = c.String()
-	}
+	changes := display.Strings(s.Changes, Change.String)
 	object := s.Object.String()
 	if s.Copies() {
 		object += ", a copy of " + s.CopyOf.Name

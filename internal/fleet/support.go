@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // SupportState says how near a version is to its end of support.
@@ -85,11 +87,8 @@ func (drivers Drivers) Calendars() []SupportCalendar {
 }
 
 // CalendarIDs lists the ID of every support calendar.
-func (drivers Drivers) CalendarIDs() (ids []string) {
-	for _, calendar := range drivers.Calendars() {
-		ids = append(ids, calendar.ID)
-	}
-	return ids
+func (drivers Drivers) CalendarIDs() []string {
+	return display.Strings(drivers.Calendars(), func(c SupportCalendar) string { return c.ID })
 }
 
 // SupportCalendar returns the calendar that applies to the cluster.

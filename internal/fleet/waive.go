@@ -46,11 +46,7 @@ func Unhealthy(awaited string, issues []HealthIssue) Observation {
 }
 
 func describeIssues(issues []HealthIssue) string {
-	messages := make([]string, len(issues))
-	for i, issue := range issues {
-		messages[i] = issue.Message
-	}
-	return display.ListNames(messages)
+	return display.ListNames(display.Strings(issues, func(issue HealthIssue) string { return issue.Message }))
 }
 
 // DescribeTolerated returns an extra sentence for a finished step's summary, which lists the tolerated issues.
@@ -108,10 +104,7 @@ func (s Step) Tolerating(issues []HealthIssue, machines map[string]string) Step 
 
 // IssuesHash identifies the blocking issues, so that a waiver covers only those that the approver saw.
 func (p Progress) IssuesHash() string {
-	keys := make([]string, len(p.Issues))
-	for i, issue := range p.Issues {
-		keys[i] = issue.Key
-	}
+	keys := display.Strings(p.Issues, func(issue HealthIssue) string { return issue.Key })
 	slices.Sort(keys)
 	return keyOf("", strings.Join(keys, "\n"))
 }

@@ -22,10 +22,10 @@ type Caches struct {
 }
 
 // untypedCache is the part of a cache that does not depend on its object type.
-type untypedCache struct {
+type untypedCache interface {
 	cache.Controller
-	*liveness
-	undecodable func() []Undecodable
+	state(synced bool, now time.Time) (current bool, stale fleet.Staleness)
+	undecodable() []Undecodable
 }
 
 // NewCaches returns an empty set.
@@ -39,7 +39,7 @@ func AddCache[T any](set *Caches, q Query) func() []*T {
 
 func addCache[T any](set *Caches, q Query) func() []*T {
 	objects := newObjectCache[T](set.client, q, set.changed)
-	set.all, set.resources = append(set.all, untypedCache{objects.informer, objects.liveness, objects.undecodable}), append(set.resources, q.Resource.String())
+	set.all, set.resources = append(set.all, objects), append(set.resources, q.Resource.String())
 	return objects.items
 }
 

@@ -18,12 +18,19 @@ import (
 	"slipway/internal/safely"
 )
 
-// objectCache is an informer cache of the selected objects, which keeps only the fields that T has.
+// objectCache is an informer cache of the selected objects, which keeps only the fields that T has. It fails before it exceeds its memory limit.
 // It lags behind the server, so it may feed pages, but never the decision that a step is done.
 type objectCache[T any] struct {
-	store    cache.Store
-	informer cache.Controller
+	cache.Controller
 	*liveness
+	client *Client
+	query  Query
+	store  cache.Store
+	limit  int // in bytes
+
+	mu        sync.Mutex
+	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
+	openWatch watch.Interface // nil until the first watch
 }
 
 // cacheEntry is an immutable entry of a cache. Its methods are those that client-go's store needs.
@@ -82,28 +89,23 @@ func shareStrings(value any) any {
 }
 
 // newObjectCache returns a cache that, once running, calls changed after each event.
-func newObjectCache[T any](c *Client, q Query, changed func()) objectCache[T] {
-	source := &listWatcher[T]{client: c, query: q, live: newLiveness(q.Resource.Resource), limit: maxStreamed}
-	return source.newInformer(changed)
-}
-
-func (s *listWatcher[T]) newInformer(changed func()) objectCache[T] {
-	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+func newObjectCache[T any](client *Client, q Query, changed func()) *objectCache[T] {
+	c := &objectCache[T]{liveness: newLiveness(q.Resource.Resource), client: client, query: q, limit: maxStreamed}
+	c.store, c.Controller = cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType:    &unstructured.Unstructured{},
-		ListerWatcher: &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch},
-		Transform:     s.transform,
+		ListerWatcher: &cache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch},
+		Transform:     c.transform,
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
 			UpdateFunc: func(any, any) { changed() },
 			DeleteFunc: func(any) { changed() },
 		},
 	})
-	s.store = store
-	return objectCache[T]{store: store, informer: informer, liveness: s.live}
+	return c
 }
 
 // items returns the objects that could be decoded, in no order. Callers must not modify them.
-func (c objectCache[T]) items() []*T {
+func (c *objectCache[T]) items() []*T {
 	all := c.store.List()
 	items := make([]*T, 0, len(all))
 	for _, item := range all {
@@ -114,7 +116,7 @@ func (c objectCache[T]) items() []*T {
 	return items
 }
 
-func (c objectCache[T]) undecodable() (found []Undecodable) {
+func (c *objectCache[T]) undecodable() (found []Undecodable) {
 	for _, item := range c.store.List() {
 		if entry, ok := item.(*cacheEntry[T]); ok && entry.undecodable != nil {
 			found = append(found, *entry.undecodable)
@@ -125,87 +127,74 @@ func (c objectCache[T]) undecodable() (found []Undecodable) {
 
 // Watch calls changed whenever a selected object changes, until ctx ends. It reconnects by itself.
 func Watch(ctx context.Context, c *Client, q Query, changed func()) {
-	newObjectCache[struct{}](c, q, changed).informer.RunWithContext(ctx)
-}
-
-// listWatcher lists and watches for an informer, and fails before the informer's store exceeds the memory limit.
-type listWatcher[T any] struct {
-	client *Client
-	query  Query
-	live   *liveness
-	store  cache.Store
-	limit  int // in bytes
-
-	mu        sync.Mutex
-	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
-	openWatch watch.Interface // nil until the first watch
+	newObjectCache[struct{}](c, q, changed).RunWithContext(ctx)
 }
 
 // list trims each page as it arrives. client-go would first collect all the whole objects.
-func (s *listWatcher[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+func (c *objectCache[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// client-go's default accepts a stale list, in which a cluster could be missing, and sometimes turns paging off.
 	options.ResourceVersion, options.Limit = "", pageSize
 	full, err := fitPage(&options, func() (*unstructured.UnstructuredList, error) {
-		return s.client.resource(s.query).List(ctx, s.query.withSelectors(options))
+		return c.client.resource(c.query).List(ctx, c.query.withSelectors(options))
 	})
 	if err != nil {
-		return nil, s.fail(err, "list")
+		return nil, c.fail(err, "list")
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if options.Continue == "" {
-		s.usedBytes = 0
+		c.usedBytes = 0
 	}
 	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: full.GetResourceVersion(), Continue: full.GetContinue()}}
 	for _, object := range full.Items {
 		entry := newCacheEntry[T](&object)
-		if s.usedBytes += entry.size; s.usedBytes > s.limit {
-			return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "list")
+		if c.usedBytes += entry.size; c.usedBytes > c.limit {
+			return nil, c.fail(errListTooLarge(c.query.Resource.Resource, c.limit), "list")
 		}
 		page.Items = append(page.Items, runtime.RawExtension{Object: entry})
 	}
 	return page, nil
 }
 
-func (s *listWatcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (c *objectCache[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	held := 0
-	for _, item := range s.store.List() {
+	for _, item := range c.store.List() {
 		if entry, ok := item.(*cacheEntry[T]); ok {
 			held += entry.size
 		}
 	}
-	s.mu.Lock()
-	streamedTooMuch := options.SendInitialEvents != nil && s.usedBytes > s.limit // failing makes client-go fall back to a list
-	s.mu.Unlock()
-	if held > s.limit || streamedTooMuch {
-		return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "watch")
+	c.mu.Lock()
+	streamedTooMuch := options.SendInitialEvents != nil && c.usedBytes > c.limit // failing makes client-go fall back to a list
+	c.mu.Unlock()
+	if held > c.limit || streamedTooMuch {
+		return nil, c.fail(errListTooLarge(c.query.Resource.Resource, c.limit), "watch")
 	}
-	w, err := s.client.resource(s.query).Watch(ctx, s.query.withSelectors(options))
+	w, err := c.client.resource(c.query).Watch(ctx, c.query.withSelectors(options))
 	if err != nil {
-		return nil, s.fail(err, "watch")
+		return nil, c.fail(err, "watch")
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.usedBytes, s.openWatch = held, w
-	return s.live.opened(w), nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.usedBytes, c.openWatch = held, w
+	return c.opened(w), nil
 }
 
 // transform trims the object of an event. Past the limit it stops the watch, and the next watch recounts the store.
-func (s *listWatcher[T]) transform(object any) (any, error) {
+func (c *objectCache[T]) transform(object any) (any, error) {
 	full, ok := object.(*unstructured.Unstructured)
 	if !ok {
 		return object, nil
 	}
 	entry := newCacheEntry[T](full)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.usedBytes += entry.size; s.usedBytes > s.limit && s.openWatch != nil {
-		s.openWatch.Stop()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.usedBytes += entry.size; c.usedBytes > c.limit && c.openWatch != nil {
+		c.openWatch.Stop()
 	}
 	return entry, nil
 }
 
-func (s *listWatcher[T]) fail(err error, verb string) error {
-	s.live.failed(s.client.explainDenial(err, Rule(verb, s.query.Resource)))
+func (c *objectCache[T]) fail(err error, verb string) error {
+	c.failed(c.client.explainDenial(err, Rule(verb, c.query.Resource)))
 	return err
 }

@@ -42,7 +42,7 @@ func TestACacheFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	defer running.Wait()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	running.Go(func() { c.informer.RunWithContext(ctx) })
+	running.Go(func() { c.RunWithContext(ctx) })
 
 	wantAfterChange := func(want ...string) {
 		t.Helper()
@@ -59,12 +59,12 @@ func TestACacheFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	}
 
 	send("ADDED", `"name": "a", "generation": 1`)
-	wantEqual(t, c.informer.HasSynced(), false)
+	wantEqual(t, c.HasSynced(), false)
 	send("BOOKMARK", `"annotations": {"k8s.io/initial-events-end": "true"}`)
 	wantAfterChange("a1")
 	send("ADDED", `"name": "b", "generation": 1`)
 	wantAfterChange("a1", "b1")
-	wantEqual(t, c.informer.HasSynced(), true)
+	wantEqual(t, c.HasSynced(), true)
 	send("MODIFIED", `"name": "a", "generation": 2`)
 	wantAfterChange("a2", "b1")
 	send("DELETED", `"name": "a", "generation": 2`)

@@ -136,13 +136,13 @@ func TestAnInformerThatIsFedWithoutEndStopsAndSaysWhy(t *testing.T) {
 					reply(w, http.StatusOK, fmt.Sprintf(nodeList+"%s]}", "more", bigNode(0, 100<<10)))
 				}
 			})
-			live := newLiveness("nodes")
-			m := (&listWatcher[node]{client: clientOf(t, server), query: nodesQuery, live: live, limit: 1 << 20}).newInformer(func() {})
+			m := newObjectCache[node](clientOf(t, server), nodesQuery, func() {})
+			m.limit = 1 << 20
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
-			go m.informer.RunWithContext(ctx)
+			go m.RunWithContext(ctx)
 			refused := func() bool {
-				_, stale := live.state(false, time.Now().Add(failureGrace+time.Second))
+				_, stale := m.state(false, time.Now().Add(failureGrace+time.Second))
 				return strings.Contains(stale.Why, "list of nodes is past the limit of 1 MiB")
 			}
 			if !testkit.Eventually(time.Minute, refused) {

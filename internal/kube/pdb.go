@@ -48,22 +48,12 @@ func (c *Client) PDBs(ctx context.Context) (PDBs, error) {
 
 // Covering returns the PDBs that select the pod.
 func (bs PDBs) Covering(p Pod) []*PDB {
-	var covering []*PDB
-	for _, b := range bs[p.Meta.Namespace] {
-		if b.selector.Matches(labels.Set(p.Meta.Labels)) {
-			covering = append(covering, b)
-		}
-	}
-	return covering
+	return slices.DeleteFunc(slices.Clone(bs[p.Meta.Namespace]), func(b *PDB) bool { return !b.selector.Matches(labels.Set(p.Meta.Labels)) })
 }
 
 // ListPDBs joins the names of PDBs for use in a sentence.
 func ListPDBs(pdbs []*PDB) string {
-	names := make([]string, len(pdbs))
-	for i, b := range pdbs {
-		names[i] = b.String()
-	}
-	return display.ListNames(names)
+	return display.ListNames(display.Strings(pdbs, (*PDB).String))
 }
 
 func (b *PDB) String() string { return b.Meta.Namespace + "/" + b.Meta.Name }

@@ -105,10 +105,8 @@ func (c *CarryOver) revokeTokens(ctx context.Context, tx db.Tx, owner account.Us
 
 func (c *CarryOver) keepsToken(ctx context.Context, token db.HashedToken) (bool, error) {
 	if c.replacedHad(token.CreatedAt) {
-		if _, err := c.Replaced.TokenByHash(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
-			return false, nil
-		} else if err != nil {
-			return false, err
+		if _, err := c.Replaced.TokenByHash(ctx, account.APIToken, token.Hash); err != nil {
+			return false, fault.IgnoreNotFound(err)
 		}
 	}
 	return c.Complete || c.KeepTokens, nil

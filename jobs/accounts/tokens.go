@@ -120,10 +120,7 @@ func (a *Service) RevokeToken(ctx context.Context, by account.User, userID strin
 			return "", err
 		}
 		message := fmt.Sprintf("Revoked a %s of %s: %s", kind, user.Name, cmp.Or(token.Label, id))
-		var labels []string
-		for _, token := range token.Descendants(tokens) {
-			labels = append(labels, token.Label)
-		}
+		labels := display.Strings(token.Descendants(tokens), func(t account.Token) string { return t.Label })
 		if len(labels) > 0 {
 			message += fmt.Sprintf(", and %s made with it: %s", display.Count(len(labels), "token"), display.ListNames(labels))
 		}

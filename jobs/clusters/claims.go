@@ -34,10 +34,7 @@ func (s *Service) ClaimVPC(ctx context.Context, by account.User, id string, r vp
 // ClaimWarnings returns the warnings to show before a claim, based on the stored VPC. An empty vpcID means the VPC that the cluster runs in, if known.
 func ClaimWarnings(ctx context.Context, read db.Reader, c fleet.Cluster, vpcID string) ([]string, error) {
 	v, err := read.VPC(ctx, cmp.Or(vpcID, c.Hosted.VPCID))
-	if fault.CodeOf(err) == fault.NotFound {
-		v, err = vpc.VPC{}, nil
-	}
-	return v.ClaimWarnings(c), err
+	return v.ClaimWarnings(c), fault.IgnoreNotFound(err)
 }
 
 // ReleaseVPC undoes a cluster's claim, if it has one.

@@ -31,10 +31,12 @@ const (
 
 // Reconcile probes one cluster, records the outcome, and schedules the next probe.
 func (s *Service) Reconcile(ctx context.Context, id string) error {
-	release, err := s.takeSlot(ctx)
-	if err != nil {
-		return err
+	select {
+	case s.slots <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+	release := sync.OnceFunc(func() { <-s.slots })
 	defer release()
 	timer := time.AfterFunc(slotTimeout, release)
 
@@ -67,15 +69,6 @@ func (s *Service) forgetImport(id string) {
 func (s *Service) unidentified(ctx context.Context, id string) bool {
 	c, err := s.DB.Cluster(ctx, id)
 	return err == nil && c.Report.Identity == ""
-}
-
-func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
-	select {
-	case s.slots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return sync.OnceFunc(func() { <-s.slots }), nil
 }
 
 // probe reads a cluster and stores the outcome. It calls afterRead before it stores anything.

@@ -151,10 +151,7 @@ func (n *Service) untilDue(ctx context.Context, d notice.Delivery) (time.Duratio
 
 // cleanUp abandons the deliveries of removed receivers, and deletes old ones. It writes only if needed, because every commit renders every open page.
 func (n *Service) cleanUp(ctx context.Context) error {
-	var names []string
-	for _, r := range n.Receivers() {
-		names = append(names, r.Name)
-	}
+	names := display.Strings(n.Receivers(), func(r notice.Receiver) string { return r.Name })
 	orphaned, err := n.DB.OrphanedDeliveries(ctx, names)
 	if err != nil {
 		return err

@@ -138,12 +138,10 @@ func (s *Service) superseded(ctx context.Context, clusterID, id string) (string,
 // checkNotInRollout refuses a cluster that belongs to an active rollout, even between two hops.
 func checkNotInRollout(ctx context.Context, r db.Reader, clusterID string) error {
 	m, err := r.Reservation(ctx, clusterID)
-	if fault.CodeOf(err) == fault.NotFound {
-		return nil
-	} else if err == nil && m.Pending() {
+	if err == nil && m.Pending() {
 		return fault.Errorf(fault.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
 	}
-	return err
+	return fault.IgnoreNotFound(err)
 }
 
 func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
