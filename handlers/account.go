@@ -15,7 +15,7 @@ func ownerOf(c echo.Context) (id, path string) {
 	if id := c.Param("id"); id != "" {
 		return id, views.UserPath(id)
 	}
-	return CallerOf(c.Request().Context()).User.ID, views.AccountPath
+	return userOf(c).ID, views.AccountPath
 }
 
 // Account shows an account with its sessions and tokens.

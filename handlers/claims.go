@@ -23,14 +23,13 @@ func (p *Pages) ClaimVPC(c echo.Context) error {
 }
 
 func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
-	ctx := c.Request().Context()
 	scope, err := fleet.ParseScope(c.FormValue("account"), c.FormValue("region"))
 	if err != nil {
 		return err
 	}
 	request, err := vpc.ParseClaimRequest(vpcID, scope, checked(c, "secondary"), c.FormValue("clusterType"))
 	if err == nil {
-		_, err = p.Clusters.ClaimVPC(ctx, CallerOf(ctx).User, clusterID, request)
+		_, err = p.Clusters.ClaimVPC(c.Request().Context(), userOf(c), clusterID, request)
 	}
 	return err
 }
@@ -47,7 +46,6 @@ func (p *Pages) ReleaseVPC(c echo.Context) error {
 
 // RepairVPC restores the tags that have drifted.
 func (p *Pages) RepairVPC(c echo.Context) error {
-	ctx := c.Request().Context()
-	_, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id"))
+	_, err := p.VPCs.Repair(c.Request().Context(), userOf(c), c.Param("id"))
 	return redirect(c, nextPage(c), err)
 }

@@ -75,10 +75,7 @@ func (d clusterIndex) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err
 // forms writes waves as a person would type them.
 func (d clusterIndex) forms(waves []fleet.WaveSpec) (forms []views.WaveForm) {
 	for _, w := range waves {
-		names := make([]string, len(w.ClusterIDs))
-		for i, id := range w.ClusterIDs {
-			names[i] = cmp.Or(d[id].Name, id)
-		}
+		names := display.Strings(w.ClusterIDs, func(id string) string { return cmp.Or(d[id].Name, id) })
 		forms = append(forms, views.WaveForm{
 			Name: w.Name, Selector: string(w.Selector), Clusters: strings.Join(names, ", "),
 			Concurrency: strconv.Itoa(w.Concurrency), Soak: views.Soak(w.Soak), Approval: w.Approval,

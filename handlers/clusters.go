@@ -100,8 +100,7 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 
 // RemoveCluster removes a cluster. If its VPC could not be released yet, it redirects to the VPC's page, which says so.
 func (p *Pages) RemoveCluster(c echo.Context) error {
-	ctx := c.Request().Context()
-	held, err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id"))
+	held, err := p.Clusters.Remove(c.Request().Context(), userOf(c), c.Param("id"))
 	if held != "" {
 		return redirect(c, views.VPCPath(held), err)
 	}

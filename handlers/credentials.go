@@ -110,7 +110,7 @@ func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool)
 	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.
 	if d.ID = c.FormValue("draft"); fresh {
 		d.ID = fleet.NewID()
-		p.drafts.keep(CallerOf(c.Request().Context()).User, d.ID, kubeconfig)
+		p.drafts.keep(userOf(c), d.ID, kubeconfig)
 	}
 	if len(d.Contexts) == 1 {
 		d.Context = d.Contexts[0]
@@ -138,7 +138,7 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")+c.FormValue("eksName")+c.FormValue("inCluster")) != "":
 		return nil, false, nil
 	}
-	text, held := p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
+	text, held := p.drafts.find(userOf(c), c.FormValue("draft"))
 	if !held {
 		return nil, false, fault.Errorf(fault.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
 	}
@@ -151,7 +151,7 @@ const redactedUserinfo = "://…@"
 // submittedProxy parses the proxy field, and returns the text that the field may show if the form is shown again.
 // A password stays on the server as a draft. An invalid URL is not shown again, since a password could be anywhere in it.
 func (p *Pages) submittedProxy(c echo.Context) (proxy fleet.ProxyURL, shown string, err error) {
-	user, typed := CallerOf(c.Request().Context()).User, strings.TrimSpace(c.FormValue("proxyUrl"))
+	user, typed := userOf(c), strings.TrimSpace(c.FormValue("proxyUrl"))
 	if strings.Contains(typed, redactedUserinfo) {
 		proxy, held := p.proxies.find(user, typed)
 		if !held {

@@ -19,8 +19,7 @@ func (p *Pages) viewWithFleetPause(c echo.Context) (v views.View, err error) {
 
 // PauseAll holds every new write of every upgrade.
 func (p *Pages) PauseAll(c echo.Context) error {
-	ctx := c.Request().Context()
-	_, err := p.Upgrades.PauseAll(ctx, CallerOf(ctx).User, c.FormValue("reason"))
+	_, err := p.Upgrades.PauseAll(c.Request().Context(), userOf(c), c.FormValue("reason"))
 	return redirect(c, nextPage(c), err)
 }
 

@@ -65,6 +65,8 @@ type Pages struct {
 
 func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Context()) }
 
+func userOf(c echo.Context) account.User { return CallerOf(c.Request().Context()).User }
+
 // view returns the context that every page is rendered in.
 func (p *Pages) view(c echo.Context) views.View {
 	ctx := c.Request().Context()

@@ -33,18 +33,16 @@ func (p *Pages) importForm(c echo.Context, form views.ImportForm) (err error) {
 
 // Import imports a cluster. If the kubeconfig has several contexts, it first asks for one.
 func (p *Pages) Import(c echo.Context) error {
-	ctx := c.Request().Context()
-	user := CallerOf(ctx).User
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}
 	if err != nil || given.needsContext {
 		return p.showImportAgain(c, form, err)
 	}
-	cluster, err := p.Clusters.Import(ctx, user, in)
+	cluster, err := p.Clusters.Import(c.Request().Context(), userOf(c), in)
 	if err != nil {
 		return p.showImportAgain(c, form, err)
 	}
-	p.dropDrafts(user)
+	p.dropDrafts(userOf(c))
 	return seeOther(c, views.ClusterPath(cluster.ID))
 }
 

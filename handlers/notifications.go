@@ -18,7 +18,6 @@ func (p *Pages) Notifications(c echo.Context) error {
 
 // TestReceiver queues a test notice.
 func (p *Pages) TestReceiver(c echo.Context) error {
-	ctx := c.Request().Context()
-	_, err := p.Notifier.Test(ctx, CallerOf(ctx).User, c.FormValue("receiver"))
+	_, err := p.Notifier.Test(c.Request().Context(), userOf(c), c.FormValue("receiver"))
 	return redirect(c, "/notifications", err)
 }

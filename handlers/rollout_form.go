@@ -49,41 +49,49 @@ func (p *Pages) copyRollout(c echo.Context, id string) error {
 
 // EditRolloutForm handles every button of the rollout form except Preview. Without a button, it only updates the waves' matches.
 func (p *Pages) EditRolloutForm(c echo.Context) error {
-	ctx := c.Request().Context()
 	p.keepDraft(c)
-	return p.withForm(c, func(f *views.RolloutForm, clusters clusterIndex) error {
-		switch c.QueryParam("do") {
-		case "add":
-			f.Waves = append(f.Waves, views.WaveForm{})[:min(len(f.Waves)+1, fleet.MaxWaves)]
-		case "remove":
-			if i, err := strconv.Atoi(c.QueryParam("wave")); err == nil && i >= 0 && i < len(f.Waves) {
-				f.Waves = slices.Delete(f.Waves, i, i+1)
-			}
-		case "load":
-			pattern, err := p.NamedPattern(ctx, f.Pattern)
-			if err != nil {
-				return err
-			}
-			f.Waves, f.SaveAs, f.Done = clusters.forms(pattern.Waves), pattern.Name, "Loaded the pattern "+pattern.Name
-			f.AsOf = p.Now().UnixMilli()
-		case "save":
-			waves, err := clusters.waves(f.Waves)
-			if err != nil {
-				return err
-			}
-			pattern, err := p.Rollouts.SavePattern(unlessPatternIsNewer(ctx, f, f.SaveAs), CallerOf(ctx).User, f.SaveAs, waves)
-			if err != nil {
-				return err
-			}
-			f.Pattern, f.AsOf, f.Done = pattern.Name, pattern.SavedAt.UnixMilli(), "Saved the pattern "+pattern.Name
-		case "delete":
-			if err := p.Rollouts.DeletePattern(unlessPatternIsNewer(ctx, f, f.Pattern), CallerOf(ctx).User, f.Pattern); err != nil {
-				return err
-			}
-			f.Done = "Deleted the pattern " + f.Pattern
+	candidates, err := p.candidates(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	f := submittedForm(c)
+	problem := p.pressButton(c, &f, indexClusters(candidates))
+	return p.showAgain(c, problem, func(c echo.Context) error { return p.rolloutForm(c, f) })
+}
+
+func (p *Pages) pressButton(c echo.Context, f *views.RolloutForm, clusters clusterIndex) error {
+	ctx := c.Request().Context()
+	switch c.QueryParam("do") {
+	case "add":
+		f.Waves = append(f.Waves, views.WaveForm{})[:min(len(f.Waves)+1, fleet.MaxWaves)]
+	case "remove":
+		if i, err := strconv.Atoi(c.QueryParam("wave")); err == nil && i >= 0 && i < len(f.Waves) {
+			f.Waves = slices.Delete(f.Waves, i, i+1)
 		}
-		return nil
-	})
+	case "load":
+		pattern, err := p.NamedPattern(ctx, f.Pattern)
+		if err != nil {
+			return err
+		}
+		f.Waves, f.SaveAs, f.Done = clusters.forms(pattern.Waves), pattern.Name, "Loaded the pattern "+pattern.Name
+		f.AsOf = p.Now().UnixMilli()
+	case "save":
+		waves, err := clusters.waves(f.Waves)
+		if err != nil {
+			return err
+		}
+		pattern, err := p.Rollouts.SavePattern(unlessPatternIsNewer(ctx, f, f.SaveAs), CallerOf(ctx).User, f.SaveAs, waves)
+		if err != nil {
+			return err
+		}
+		f.Pattern, f.AsOf, f.Done = pattern.Name, pattern.SavedAt.UnixMilli(), "Saved the pattern "+pattern.Name
+	case "delete":
+		if err := p.Rollouts.DeletePattern(unlessPatternIsNewer(ctx, f, f.Pattern), CallerOf(ctx).User, f.Pattern); err != nil {
+			return err
+		}
+		f.Done = "Deleted the pattern " + f.Pattern
+	}
+	return nil
 }
 
 // unlessPatternIsNewer rejects replacing or deleting a pattern that was saved after the form was rendered. A second attempt succeeds.
@@ -119,17 +127,6 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 	}
 	p.keepForBack(c)
 	return seeOther(c, views.RolloutPath(r.ID))
-}
-
-// withForm applies an edit to the submitted form, and shows the form again.
-func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, clusterIndex) error) error {
-	candidates, err := p.candidates(c.Request().Context())
-	if err != nil {
-		return err
-	}
-	f := submittedForm(c)
-	problem := edit(&f, indexClusters(candidates))
-	return p.showAgain(c, problem, func(c echo.Context) error { return p.rolloutForm(c, f) })
 }
 
 // rolloutForm shows the form, with the clusters that each wave matches.

@@ -45,9 +45,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 		}
 	}
 	if page.ShowsPreview { // the board reads no plan, which keeps it quick
-		page.Upgrades, err1 = p.UpgradesOf(ctx, id)
-		page.Forecast, err2 = p.ForecastOf(ctx, &r)
-		if err := cmp.Or(err1, err2); err != nil {
+		if page.Upgrades, page.Forecast, err = p.PreviewOf(ctx, &r); err != nil {
 			return err
 		}
 	}
@@ -81,20 +79,15 @@ func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout,
 	return &r, m, err
 }
 
-// UpgradesOf returns every upgrade that a rollout has made, by its ID.
-func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]*fleet.Upgrade, error) {
-	upgrades, err := s.Read(ctx).RolloutUpgrades(ctx, rolloutID)
+// PreviewOf returns every upgrade that a rollout has made, by its ID, and the earliest times at which its clusters can start.
+func (s Services) PreviewOf(ctx context.Context, r *fleet.Rollout) (map[string]*fleet.Upgrade, fleet.Forecast, error) {
+	upgrades, err1 := s.Read(ctx).RolloutUpgrades(ctx, r.ID)
+	clusters, err2 := s.Read(ctx).Candidates(ctx)
 	byID := make(map[string]*fleet.Upgrade, len(upgrades))
 	for i, u := range upgrades {
 		byID[u.ID] = &upgrades[i]
 	}
-	return byID, err
-}
-
-// ForecastOf returns the earliest times at which a rollout's clusters can start.
-func (s Services) ForecastOf(ctx context.Context, r *fleet.Rollout) (fleet.Forecast, error) {
-	clusters, err := s.Read(ctx).Candidates(ctx)
-	return r.Forecast(s.Rules.Calendar, clusters, s.Now()), err
+	return byID, r.Forecast(s.Rules.Calendar, clusters, s.Now()), cmp.Or(err1, err2)
 }
 
 // NamedPattern returns the pattern that a request names. A missing one is invalid input, not a 404.

@@ -98,9 +98,6 @@ func (s Services) ListClusters(ctx context.Context, q fleet.Query) (none fleet.L
 	if err != nil {
 		return none, err
 	}
-	var ids []string
-	for _, c := range map[string][]fleet.Cluster{fleet.PayingNow: due.Paying, fleet.PayingSoon: due.Soon}[when] {
-		ids = append(ids, c.ID)
-	}
-	return s.Read(ctx).ClustersAmong(ctx, q, ids)
+	paying := map[string][]fleet.Cluster{fleet.PayingNow: due.Paying, fleet.PayingSoon: due.Soon}[when]
+	return s.Read(ctx).ClustersAmong(ctx, q, display.Strings(paying, func(c fleet.Cluster) string { return c.ID }))
 }

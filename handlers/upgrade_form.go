@@ -18,12 +18,11 @@ import (
 
 // RequestUpgrade plans an upgrade of a cluster.
 func (p *Pages) RequestUpgrade(c echo.Context) error {
-	ctx := c.Request().Context()
 	request, err := p.submittedRequest(c)
 	if err != nil {
 		return err
 	}
-	u, err := p.Upgrades.Request(ctx, CallerOf(ctx).User, c.Param("id"), request)
+	u, err := p.Upgrades.Request(c.Request().Context(), userOf(c), c.Param("id"), request)
 	return redirect(c, views.UpgradePath(u.ID), err)
 }
 

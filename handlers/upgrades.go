@@ -87,7 +87,7 @@ func unlessPausedAgain(c echo.Context, action fleet.Action, lastPause func(db.Re
 
 func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {
 	return fleet.Decision{
-		Action: action, By: CallerOf(c.Request().Context()).User,
+		Action: action, By: userOf(c),
 		PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
 		BlockersHash: c.FormValue("blockersHash"), IssuesHash: c.FormValue("issuesHash"), ClusterID: c.FormValue("clusterId"),
 	}

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -32,19 +33,13 @@ func (p *Pages) passwords() views.Passwords {
 
 // AddUser creates a local account.
 func (p *Pages) AddUser(c echo.Context) error {
-	ctx := c.Request().Context()
-	user, err := p.Accounts.Add(ctx, CallerOf(ctx).User, c.FormValue("name"), submittedGrants(c), c.FormValue("password"))
+	user, err := p.Accounts.Add(c.Request().Context(), userOf(c), c.FormValue("name"), submittedGrants(c), c.FormValue("password"))
 	return redirect(c, views.UserPath(user.ID), err)
 }
 
 // submittedGrants leaves out the rows that have no role.
-func submittedGrants(c echo.Context) (grants []account.Grant) {
-	for _, g := range views.TypedGrants(c.Request().PostForm) {
-		if strings.TrimSpace(string(g.Role)) != "" {
-			grants = append(grants, g)
-		}
-	}
-	return grants
+func submittedGrants(c echo.Context) []account.Grant {
+	return slices.DeleteFunc(views.TypedGrants(c.Request().PostForm), func(g account.Grant) bool { return strings.TrimSpace(string(g.Role)) == "" })
 }
 
 // SetRoles replaces what an account may do.
@@ -62,12 +57,10 @@ func (p *Pages) SetRoles(c echo.Context) error {
 
 // ResetPassword replaces someone else's password.
 func (p *Pages) ResetPassword(c echo.Context) error {
-	ctx := c.Request().Context()
-	return changed(c, "password", p.Accounts.ResetPassword(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("password")))
+	return changed(c, "password", p.Accounts.ResetPassword(c.Request().Context(), userOf(c), c.Param("id"), c.FormValue("password")))
 }
 
 // RemoveUser forgets an account.
 func (p *Pages) RemoveUser(c echo.Context) error {
-	ctx := c.Request().Context()
-	return redirect(c, views.UsersPath, p.Accounts.Remove(ctx, CallerOf(ctx).User, c.Param("id")))
+	return redirect(c, views.UsersPath, p.Accounts.Remove(c.Request().Context(), userOf(c), c.Param("id")))
 }

@@ -24,11 +24,8 @@ type approvalForm struct {
 }
 
 // approvers names the people whose approvals are still valid.
-func (b approvalForm) approvers(now time.Time) (names []string) {
-	for _, a := range b.policy.ValidApprovals(b.given, b.stage, b.hash, now) {
-		names = append(names, a.By)
-	}
-	return names
+func (b approvalForm) approvers(now time.Time) []string {
+	return display.Strings(b.policy.ValidApprovals(b.given, b.stage, b.hash, now), func(a fleet.Approval) string { return a.By })
 }
 
 // last reports whether one more approval is enough.

@@ -23,17 +23,13 @@ type group struct {
 }
 
 func groupsOf(members []*fleet.Member) (groups []group) {
-	urgent, rest := map[fleet.MemberState][]*fleet.Member{}, map[fleet.MemberState][]*fleet.Member{}
-	for _, m := range members {
-		if state := m.State(); m.NeedsPerson() {
-			urgent[state] = append(urgent[state], m)
-		} else {
-			rest[state] = append(rest[state], m)
-		}
+	byState := map[fleet.MemberState][]*fleet.Member{}
+	for _, m := range slices.Concat(partition(members, (*fleet.Member).NeedsPerson)) {
+		byState[m.State()] = append(byState[m.State()], m)
 	}
 	for _, state := range fleet.MemberStates {
-		if all := slices.Concat(urgent[state], rest[state]); len(all) > 0 {
-			groups = append(groups, group{state, all})
+		if len(byState[state]) > 0 {
+			groups = append(groups, group{state, byState[state]})
 		}
 	}
 	return groups

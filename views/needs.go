@@ -26,6 +26,7 @@ const (
 
 // need is one thing that waits for a person, with its cause and the next action.
 type need struct {
+	id           string // of its row
 	urgency      urgency
 	state, cause string
 	action, href string
@@ -34,19 +35,6 @@ type need struct {
 	upgrade *fleet.Upgrade
 	rollout *fleet.Rollout
 	cluster *fleet.Cluster
-}
-
-func (n need) id() string {
-	if n.upgrade != nil {
-		return "upgrade-" + n.upgrade.ID
-	}
-	if n.rollout != nil {
-		return "rollout-" + n.rollout.ID
-	}
-	if n.urgency == leftUnfinished { // the cluster may have a second row for being unreachable
-		return "unfinished-" + n.cluster.ID
-	}
-	return "cluster-" + n.cluster.ID
 }
 
 // upgradeNeeds holds the rank, the button's text and the link's anchor for each kind of attention.
@@ -66,13 +54,11 @@ var upgradeNeeds = map[fleet.Attention]need{
 // needOf reports false for an upgrade that proceeds without a person.
 func needOf(u *fleet.Upgrade) (need, bool) {
 	n, needed := upgradeNeeds[u.Attention()]
+	n.id = "upgrade-" + u.ID
 	n.upgrade, n.state, n.cause, n.href = u, cmp.Or(n.state, upgradeState(u)), u.Status, UpgradePath(u.ID)+n.href
 	switch u.Attention() {
 	case fleet.AttentionBlockedApproval:
-		var blockers []string
-		for _, r := range u.Preflight.Blockers() {
-			blockers = append(blockers, r.Message)
-		}
+		blockers := display.Strings(u.Preflight.Blockers(), func(r fleet.Result) string { return r.Message })
 		n.cause = "Preflight found " + display.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
 	case fleet.AttentionCommit:
 		n.action = display.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb()) + " the change"
@@ -85,7 +71,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 
 // needOfRollout reports false for a rollout that moves without a person.
 func needOfRollout(r *fleet.Rollout) (need, bool) {
-	n := need{state: rolloutState(r), cause: r.Status, href: RolloutPath(r.ID), rollout: r}
+	n := need{id: "rollout-" + r.ID, state: rolloutState(r), cause: r.Status, href: RolloutPath(r.ID), rollout: r}
 	switch r.State {
 	case fleet.NeedsAttention:
 		n.urgency, n.action = attention, "Review the rollout"
@@ -105,6 +91,7 @@ func (v View) needOfUnfinished(u Unfinished) need {
 		}
 	}
 	n := need{
+		id:      "unfinished-" + u.Cluster.ID, // the cluster may have a second row for being unreachable
 		urgency: leftUnfinished, state: string(fleet.CheckRoll), cause: strings.Join(causes, ". "),
 		action: "Open the cluster", href: ClusterPath(u.Cluster.ID), cluster: &u.Cluster,
 	}
@@ -143,7 +130,7 @@ func (v View) triage(o Overview) (needs []need, rest unattended) {
 		needs = append(needs, v.needOfUnfinished(u))
 	}
 	for _, c := range slices.Concat(o.Unreachable.Items, o.Missing.Items) {
-		n := need{urgency: unreachable, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c}
+		n := need{id: "cluster-" + c.ID, urgency: unreachable, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c}
 		if c.State == fleet.Missing {
 			n.action = "Find or remove it"
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -44,26 +45,21 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 }
 
 func (m *markdown) decisions(events []fleet.Event) {
-	if len(events) == 0 {
-		return
-	}
-	m.line("\n## Decisions\n")
-	m.header("At", "By", "Decision and reason")
+	row := m.table("Decisions", "At", "By", "Decision and reason")
 	for _, e := range events {
-		m.row(stamp(e.At), e.Actor, e.Message)
+		row(stamp(e.At), e.Actor, e.Message)
 	}
 }
 
 func (m *markdown) plan(u *fleet.Upgrade) {
-	m.line("\n## Plan\n")
-	m.header("Step", "State", "Object", "Field", "From", "To")
+	row := m.table("Plan", "Step", "State", "Object", "Field", "From", "To")
 	for i, step := range u.Plan.Steps {
 		state := StepLabel(u, i)
 		if len(step.Changes) == 0 {
-			m.row(step.Title, state, "reads only", "", "", "")
+			row(step.Title, state, "reads only", "", "", "")
 		}
 		for _, c := range step.Changes {
-			m.row(step.Title, state, u.ObjectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
+			row(step.Title, state, u.ObjectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
 		}
 	}
 	for _, warning := range u.Plan.Warnings {
@@ -100,61 +96,45 @@ func (m *markdown) preflight(p fleet.Preflight) {
 
 func (m *markdown) health(u *fleet.Upgrade) {
 	p, open := u.Preflight, u.Progress[u.Current()].Issues
-	if len(p.Baseline)+len(p.Waivers)+len(open) == 0 {
-		return
-	}
-	m.line("\n## Health issues\n")
-	m.header("Issue", "Status")
+	row := m.table("Health issues", "Issue", "Status")
 	for _, issue := range p.Baseline {
-		m.row(issue.Message, "Already wrong before the first write")
+		row(issue.Message, "Already wrong before the first write")
 	}
 	for _, w := range p.Waivers {
 		for _, issue := range w.Issues {
-			m.row(issue.Message, fmt.Sprintf("Waived by %s at %s: %s", w.By, stamp(w.At), w.Reason))
+			row(issue.Message, fmt.Sprintf("Waived by %s at %s: %s", w.By, stamp(w.At), w.Reason))
 		}
 	}
 	for _, issue := range open {
-		m.row(issue.Message, "Arose during the upgrade, and was not waived")
+		row(issue.Message, "Arose during the upgrade, and was not waived")
 	}
 }
 
 func (m *markdown) phases(u *fleet.Upgrade) {
-	m.line("\n## Phases\n")
-	m.header("Phase", "State", "Began", "Ended", "Took")
+	row := m.table("Phases", "Phase", "State", "Began", "Ended", "Took")
 	for _, phase := range u.Phases() {
-		m.timedRow(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), PhaseLabel(u, phase))
+		row(withTimes(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), PhaseLabel(u, phase))...)
 	}
 }
 
 func (m *markdown) updates(u *fleet.Upgrade) {
-	headed := false
+	row := m.table(u.KindInfo().Name+" updates", "Step", "Object", "Update ID")
 	for i, p := range u.Progress {
-		if p.Attempt.Job == "" {
-			continue
+		if p.Attempt.Job != "" {
+			row(u.Plan.Steps[i].Title, u.ObjectName(u.Plan.Steps[i].Object), p.Attempt.Job)
 		}
-		if !headed {
-			m.line("\n## %s updates\n", u.KindInfo().Name)
-			m.header("Step", "Object", "Update ID")
-			headed = true
-		}
-		m.row(u.Plan.Steps[i].Title, u.ObjectName(u.Plan.Steps[i].Object), p.Attempt.Job)
 	}
 }
 
 func (m *markdown) machines(u *fleet.Upgrade) {
-	headed := false
+	row := m.table("Machines", "Machine", "Phase", "Move", "Began", "Ended", "Took")
 	for i, p := range u.Progress {
 		for _, transition := range p.Transitions {
-			if !headed {
-				m.line("\n## Machines\n")
-				m.header("Machine", "Phase", "Move", "Began", "Ended", "Took")
-				headed = true
-			}
 			phase, move := label(u.Plan.Steps[i].Phase), label(transitionState(transition))
 			if why := unfinished(transition); why != "" {
-				m.row(transition.Machine, phase, move, stamp(transition.From), why, "")
+				row(transition.Machine, phase, move, stamp(transition.From), why, "")
 			} else {
-				m.timedRow(transition.From, transition.To, transition.Machine, phase, move)
+				row(withTimes(transition.From, transition.To, transition.Machine, phase, move)...)
 			}
 		}
 	}
@@ -184,14 +164,25 @@ func (m *markdown) header(titles ...any) {
 	m.line(strings.Repeat("|---", len(titles)) + "|")
 }
 
-// timedRow ends a row with the start, the end and the duration, as far as they are known.
-func (m *markdown) timedRow(from, to time.Time, cells ...any) {
+// table returns a function that adds a row. The first row starts the section, so an empty table is left out.
+func (m *markdown) table(title string, columns ...any) func(cells ...any) {
+	start := sync.OnceFunc(func() {
+		m.line("\n## %s\n", title)
+		m.header(columns...)
+	})
+	return func(cells ...any) {
+		start()
+		m.row(cells...)
+	}
+}
+
+// withTimes appends the start, the end and the duration to a row's cells, as far as they are known.
+func withTimes(from, to time.Time, cells ...any) []any {
 	switch {
 	case from.IsZero():
-		m.row(append(cells, "", "", "")...)
+		return append(cells, "", "", "")
 	case to.IsZero():
-		m.row(append(cells, stamp(from), "", "")...)
-	default:
-		m.row(append(cells, stamp(from), stamp(to), display.Duration(to.Sub(from)))...)
+		return append(cells, stamp(from), "", "")
 	}
+	return append(cells, stamp(from), stamp(to), display.Duration(to.Sub(from)))
 }

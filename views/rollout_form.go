@@ -59,23 +59,13 @@ func (f RolloutForm) picked() (n int) {
 
 // clusters returns the wave's clusters, starting with those that are busy in another rollout, and the number of those.
 func (w WaveForm) clusters() (all []fleet.Candidate, busy int) {
-	var free []fleet.Candidate
-	for _, c := range w.Matches.Clusters {
-		if c.RolloutID != "" {
-			all = append(all, c)
-		} else {
-			free = append(free, c)
-		}
-	}
-	return append(all, free...), len(all)
+	taken, free := partition(w.Matches.Clusters, func(c fleet.Candidate) bool { return c.RolloutID != "" })
+	return append(taken, free...), len(taken)
 }
 
 // taken names the wave's matches that already belong to earlier waves.
 func (w WaveForm) taken() string {
-	names := make([]string, len(w.Matches.Taken))
-	for i, c := range w.Matches.Taken {
-		names[i] = c.Name
-	}
+	names := display.Strings(w.Matches.Taken, func(c fleet.Candidate) string { return c.Name })
 	return "Earlier waves take " + display.ListNames(names) + "."
 }
 
@@ -93,10 +83,8 @@ func (f RolloutForm) selectors() []string {
 }
 
 // minors returns the catalog's minor versions, as suggestions.
-func (f RolloutForm) minors() (minors []string) {
-	for _, entry := range f.Catalog {
-		minors = append(minors, strings.TrimPrefix(entry.Version.Series(), "v"))
-	}
+func (f RolloutForm) minors() []string {
+	minors := display.Strings(f.Catalog, func(e fleet.CatalogEntry) string { return strings.TrimPrefix(e.Version.Series(), "v") })
 	slices.Sort(minors)
 	return slices.Compact(minors)
 }

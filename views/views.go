@@ -144,3 +144,15 @@ func (v View) timeOfDay(t time.Time) string {
 	}
 	return t.UTC().Format("Jan 02 15:04:05")
 }
+
+// partition separates the items that match from the rest. Both keep their order.
+func partition[T any](items []T, match func(T) bool) (matching, rest []T) {
+	for _, item := range items {
+		if match(item) {
+			matching = append(matching, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return matching, rest
+}

@@ -48,18 +48,17 @@ func demoCommand() *cobra.Command {
 			defer os.RemoveAll(dir)
 			s.dataDir = dataDir(dir)
 
-			receiver, stopReceiver, err := demo.StartReceiver(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer stopReceiver()
-			s.config.Endpoints = append(s.config.Endpoints, receiver)
-
 			simulation, err := sandbox.Start(tick)
 			if err != nil {
 				return err
 			}
 			defer simulation.Close()
+			receiver, err := demo.StartReceiver(simulation)
+			if err != nil {
+				return err
+			}
+			s.config.Endpoints = append(s.config.Endpoints, receiver)
+
 			simulated := demo.Populate(simulation, clusters)
 			s.cloud = aws.NewAt(simulation.AWS().URL, s.config.AWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {

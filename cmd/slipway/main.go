@@ -67,10 +67,10 @@ func rootCommand(p process) *cobra.Command {
 	root.AddCommand(
 		serveCommand(p.getenv),
 		demoCommand(),
-		group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
-		group("token", "Manage API tokens", tokenCreateCommand()),
-		group("key", "Manage the key that encrypts stored credentials", keyRotateCommand()),
-		group("config", "Work with the config file", configCheckCommand(p.getenv)),
+		cli.Group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
+		cli.Group("token", "Manage API tokens", tokenCreateCommand()),
+		cli.Group("key", "Manage the key that encrypts stored credentials", keyRotateCommand()),
+		cli.Group("config", "Work with the config file", configCheckCommand(p.getenv)),
 		backupCommand(),
 		restoreCommand(),
 		versionCommand(),
@@ -93,11 +93,4 @@ func fillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 		}
 	})
 	return err
-}
-
-// group returns a command that only has subcommands. Without Args and RunE, Cobra would answer an unknown subcommand with help instead of an error.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
 }

@@ -141,7 +141,7 @@ func sceneWords(f demo.Fleet) string {
 		words = append(words, c.Name)
 	}
 	for _, c := range f.EKS {
-		words = append(words, c.Name)
+		words = append(words, c.CloudName)
 	}
 	for _, c := range f.External {
 		words = append(words, c.Name)

@@ -95,7 +95,6 @@ func (a *api) whole(ctx context.Context, r fleet.Rollout, err error) (Rollout, e
 	if err != nil {
 		return Rollout{}, err
 	}
-	upgrades, err1 := a.UpgradesOf(ctx, r.ID)
-	forecast, err2 := a.ForecastOf(ctx, &r)
-	return wholeRolloutOf(r, upgrades, forecast, a.Now()), cmp.Or(err1, err2)
+	upgrades, forecast, err := a.PreviewOf(ctx, &r)
+	return wholeRolloutOf(r, upgrades, forecast, a.Now()), err
 }

@@ -3,37 +3,36 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway/internal/auth"
 	"slipway/internal/display"
 	"slipway/internal/fleet"
+	"slipway/internal/notify"
 )
 
 // Summary describes the config as pairs of a heading and a text. It omits each receiver's URL and secret.
 func (c Config) Summary() [][2]string {
-	var receivers []string
-	for _, to := range c.Endpoints {
-		receivers = append(receivers, fmt.Sprintf("%s (%s)", to.Receiver.Name, to.Receiver.Kind))
-	}
+	receivers := display.Strings(c.Endpoints, func(to notify.Endpoint) string { return fmt.Sprintf("%s (%s)", to.Receiver.Name, to.Receiver.Kind) })
 	utilities := "the default"
 	if c.Utilities != nil {
 		utilities = cmp.Or(strings.Join(c.Utilities, ", "), "none")
 	}
 	r := c.Rules
-	var kinds, tools, proxies []string
+	var proxies []string
 	for account, proxy := range c.EKSProxies {
 		proxies = append(proxies, fmt.Sprintf("%s (%s)", account, proxy))
 	}
 	slices.Sort(proxies)
-	for kind := range c.ImageFields {
-		kinds = append(kinds, kind.String())
-	}
+	kinds := display.Strings(slices.Collect(maps.Keys(c.ImageFields)), schema.GroupKind.String)
 	slices.Sort(kinds)
-	for _, rule := range r.ManagedBy {
-		tools = append(tools, fmt.Sprintf("%s (%s)", rule.Tool, cmp.Or(string(rule.Selector), "all clusters")))
-	}
+	tools := display.Strings(r.ManagedBy, func(rule fleet.ToolRule) string {
+		return fmt.Sprintf("%s (%s)", rule.Tool, cmp.Or(string(rule.Selector), "all clusters"))
+	})
 	return [][2]string{
 		{"External URL", cmp.Or(c.ExternalURL, "none")},
 		{"Sign-in", signInSummary(c.SignIn)},

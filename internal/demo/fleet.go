@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"strings"
 
+	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/apiserver"
 	awssim "slipway/internal/sandbox/aws"
 	capisim "slipway/internal/sandbox/capi"
 	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/sandbox/sim"
+	"slipway/jobs/clusters"
 )
 
 // Fleet holds the simulated clusters that the demo's scenes use.
 type Fleet struct {
 	Imports  []*kubesim.Server // the management clusters; their workload clusters are found through them
-	External []External
-	EKS      []FleetEKS // the first four are healthy, at 1.33
+	External []clusters.Import // built by other tools, with their kubeconfigs in Secrets Manager
+	EKS      []fleet.Access    // the first four are healthy, at 1.33
 
 	// Drift edits the tags of the first external cluster's VPC by hand. Call it after that VPC is claimed.
 	Drift   func()
@@ -126,23 +128,23 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 	if n > smallestFleet { // the smallest fleet has an EKS cluster instead
 		managers = append(managers, s.AddManagement("mgmt-us", "v1beta1"))
 	}
-	var fleet Fleet
+	var f Fleet
 	for _, m := range managers {
-		fleet.Imports = append(fleet.Imports, m.Server)
+		f.Imports = append(f.Imports, m.Server)
 	}
-	fleet.External = populateAWS(s, n/6)
-	fleet.Drift, fleet.CatchUp = func() { driftTags(fleet.External[0].VPC) }, s.AWS().CatchUp
+	populateAWS(s, &f, n/6)
+	f.CatchUp = s.AWS().CatchUp
 
-	fleet.Anywhere = managers[0].AddCluster(capisim.ClusterSpec{
+	f.Anywhere = managers[0].AddCluster(capisim.ClusterSpec{
 		Name: "datacenter-prod-eu", Version: sceneVersion, Labels: map[string]string{"env": "prod", "region": "eu"},
 		EKSAnywhere: "vsphere", ManagedEtcd: true, CNI: "cilium", ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: 2}},
 	})
 
-	featured := []**capisim.Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Unreachable}
-	workloads := n - len(fleet.Imports) - len(fleet.External) - 1
+	featured := []**capisim.Cluster{&f.Running, &f.Awaiting, &f.Finished, &f.Unreachable}
+	workloads := n - len(f.Imports) - len(f.External) - 1
 	healthy := workloads - min(len(problemClusters), (workloads-len(featured))*2/3)
 	onEKS := min(len(eksEntries), max(1, (healthy-len(featured))*7/10)) // they replace the last healthy clusters
-	populateEKS(s, &fleet, onEKS)
+	populateEKS(s, &f, onEKS)
 	for i := range workloads {
 		cs := healthySpec(i)
 		manager := managers[sim.Count(cs.Labels["region"] == "us")%len(managers)]
@@ -162,11 +164,11 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 				problem.setUp(c)
 			}
 			if problem.assign != nil {
-				problem.assign(&fleet, c)
+				problem.assign(&f, c)
 			}
 		}
 	}
-	return fleet
+	return f
 }
 
 // healthySpec describes the i-th healthy cluster.

@@ -6,24 +6,26 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	awssim "slipway/internal/sandbox/aws"
 	kubesim "slipway/internal/sandbox/kube"
+	"slipway/internal/sandbox/sim"
+	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
-
-// External is a cluster that another tool built, with its kubeconfig in Secrets Manager.
-type External struct {
-	Name, SecretName  string
-	Labels            map[string]string
-	AccountID, Region string      // of the secret and the VPC
-	VPC               *awssim.VPC // nil if the cluster claims no VPC
-
-	Secondary, AllowInstallations bool
-}
 
 const outdatedKubelet = "v1.30.14-eks-3abbec1"
 
 type location struct{ accountID, region string }
+
+// scope names a location as the demo's config does.
+func (l location) scope() fleet.Scope {
+	if l.accountID == awssim.DefaultAccountID {
+		return fleet.Scope{Account: fleet.DefaultAccount, Region: l.region}
+	}
+	return fleet.Scope{Account: partnerAccount, Region: l.region}
+}
 
 var (
 	homeEU    = location{awssim.DefaultAccountID, "eu-west-1"}
@@ -55,7 +57,7 @@ var externals = []externalSpec{
 }
 
 // populateAWS adds the first n externals, and VPCs in every state that the product can explain.
-func populateAWS(s *sandbox.Sandbox, n int) (added []External) {
+func populateAWS(s *sandbox.Sandbox, f *Fleet, n int) {
 	s.AWS().SetLag(2 * time.Second)
 	s.AWS().SetThrottle(15)
 	blocks := 0
@@ -77,18 +79,20 @@ func populateAWS(s *sandbox.Sandbox, n int) (added []External) {
 	addVPC(partnerEU, awssim.VPCSpec{Name: "partner-new-eu", Bare: true})
 
 	for i, es := range externals {
-		var vpc *awssim.VPC
+		var network *awssim.VPC
 		switch {
 		case es.secondary:
-			vpc = addVPC(es.at, awssim.VPCSpec{Name: es.name, Tags: heldBy("c6wn1ty9pjd4zr8mkx3ubq7sea")})
+			network = addVPC(es.at, awssim.VPCSpec{Name: es.name, Tags: heldBy("c6wn1ty9pjd4zr8mkx3ubq7sea")})
 		case !es.onPremise:
-			vpc = addVPC(es.at, awssim.VPCSpec{Name: es.name})
+			network = addVPC(es.at, awssim.VPCSpec{Name: es.name})
 		}
 		if i < n {
-			added = append(added, addExternal(s, es, vpc))
+			f.External = append(f.External, addExternal(s, es, network))
+		}
+		if i == 0 {
+			f.Drift = func() { driftTags(network) }
 		}
 	}
-	return added
 }
 
 // labelsOf derives labels from a name of the form team-env-region.
@@ -104,15 +108,15 @@ func heldBy(clusterID string) map[string]string {
 	return tags
 }
 
-func addExternal(s *sandbox.Sandbox, es externalSpec, vpc *awssim.VPC) External {
+func addExternal(s *sandbox.Sandbox, es externalSpec, network *awssim.VPC) clusters.Import {
 	var server *kubesim.Server
 	if es.onPremise {
 		server = s.AddStandalone(es.name, "v1.33.5", 3)
 	} else {
-		server = addEKS(es.name, vpc)
+		server = addEKS(es.name, network)
 	}
 	if es.setUp != nil {
-		es.setUp(server, vpc)
+		es.setUp(server, network)
 	}
 	kubeconfig := server.Kubeconfig()
 	if !es.onPremise {
@@ -124,21 +128,23 @@ func addExternal(s *sandbox.Sandbox, es externalSpec, vpc *awssim.VPC) External 
 	}
 	secretName := "kubeconfig-" + es.name
 	s.AWS().Region(es.at.accountID, es.at.region).PutSecret(secretName, string(kubeconfig))
-	return External{
-		Name: es.name, Labels: labels, SecretName: secretName, AccountID: es.at.accountID, Region: es.at.region,
-		VPC: vpc, Secondary: es.secondary, AllowInstallations: !es.onPremise,
+	in := clusters.Import{Name: es.name, Labels: labels, Access: fleet.Access{Scope: es.at.scope(), SecretName: secretName}}
+	if !es.onPremise {
+		in.Settings.AllowInstallations = true
+		in.Claim = new(sim.Must(vpc.ParseClaimRequest(network.ID, es.at.scope(), es.secondary, "")))
 	}
+	return in
 }
 
 // addEKS adds a healthy cluster to a VPC, with the operator, proxies, databases and bucket that installations need.
-func addEKS(name string, vpc *awssim.VPC) *kubesim.Server {
-	server := vpc.Region.AddEKSCluster(awssim.EKSSpec{Name: name, VPC: vpc, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 4}}}).Server
+func addEKS(name string, network *awssim.VPC) *kubesim.Server {
+	server := network.Region.AddEKSCluster(awssim.EKSSpec{Name: name, VPC: network, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 4}}}).Server
 	for _, utility := range []string{"mattermost-operator", "pgbouncer", "bifrost"} {
 		server.Deploy(utility, utility, 2, 2)
 	}
-	vpc.AddDatabase(name+"-shared", "multitenant-rds")
-	vpc.AddDatabase(name+"-pooled", "multitenant-rds-dbproxy")
-	vpc.AddBucket(strings.Split(name, "-")[1])
+	network.AddDatabase(name+"-shared", "multitenant-rds")
+	network.AddDatabase(name+"-pooled", "multitenant-rds-dbproxy")
+	network.AddBucket(strings.Split(name, "-")[1])
 	return server
 }
 
@@ -151,11 +157,6 @@ func driftTags(v *awssim.VPC) {
 			v.Region.SetTags(subnet, map[string]string{key: ""})
 		}
 	}
-}
-
-// FleetEKS is an EKS cluster for the demo to import by name.
-type FleetEKS struct {
-	Name, AccountID, Region string
 }
 
 // eksEntry describes one of the demo's EKS clusters. Its tags come from its name.
@@ -198,7 +199,7 @@ func addFailingInsights(_ *Fleet, c *awssim.EKSCluster) {
 }
 
 // populateEKS adds the first n eksEntries to the fleet, and creates eksToImport.
-func populateEKS(s *sandbox.Sandbox, fleet *Fleet, n int) {
+func populateEKS(s *sandbox.Sandbox, f *Fleet, n int) {
 	blocks := 200
 	add := func(entry eksEntry) {
 		blocks++
@@ -207,12 +208,12 @@ func populateEKS(s *sandbox.Sandbox, fleet *Fleet, n int) {
 		entry.spec.VPC = region.AddVPC(awssim.VPCSpec{Name: entry.spec.Name, CIDR: fmt.Sprintf("10.%d.0.0/16", blocks), Tags: map[string]string{}})
 		c := region.AddEKSCluster(entry.spec)
 		if entry.setUp != nil {
-			entry.setUp(fleet, c)
+			entry.setUp(f, c)
 		}
 	}
 	for _, entry := range eksEntries[:n] {
 		add(entry)
-		fleet.EKS = append(fleet.EKS, FleetEKS{entry.spec.Name, entry.at.accountID, entry.at.region})
+		f.EKS = append(f.EKS, fleet.Access{Scope: entry.at.scope(), CloudName: entry.spec.Name})
 	}
 	for _, entry := range eksToImport {
 		add(entry)

@@ -35,7 +35,7 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 			names[external.Name] = true
 		}
 		for _, c := range demo.EKS {
-			names[c.Name] = true
+			names[c.CloudName] = true
 		}
 		if len(names) != want || slices.Contains([]*capisim.Cluster{demo.Running, demo.Awaiting, demo.Finished, demo.Unreachable}, nil) {
 			t.Errorf("Populate(%d) made %d clusters, want %d; the fleet is %+v", n, len(names), want, demo)

@@ -1,32 +1,21 @@
 package demo
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
-	"net"
 	"net/http"
-	"time"
 
 	"slipway/internal/notice"
 	"slipway/internal/notify"
+	"slipway/internal/sandbox"
 )
 
-// StartReceiver serves a webhook on loopback that accepts every notice, until it is stopped.
-func StartReceiver(ctx context.Context) (to notify.Endpoint, stop func(), err error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return to, nil, err
-	}
-	url, err1 := notify.ParseURL("http://" + listener.Addr().String())
-	secret, err2 := notify.ParseSecret(base64.StdEncoding.EncodeToString([]byte(rand.Text())))
-	if err := errors.Join(err1, err2); err != nil {
-		return to, nil, errors.Join(err, listener.Close())
-	}
-	accept := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
-	server := &http.Server{Handler: http.HandlerFunc(accept), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // if it fails, each delivery says so
+// StartReceiver serves a webhook on loopback that accepts every notice, until the sandbox is closed.
+func StartReceiver(s *sandbox.Sandbox) (notify.Endpoint, error) {
+	address, err1 := s.Listen(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
+	url, err2 := notify.ParseURL("http://" + address)
+	secret, err3 := notify.ParseSecret(base64.StdEncoding.EncodeToString([]byte(rand.Text())))
 	receiver := notice.Receiver{Name: "on-call", Kind: notice.Webhook, EventTypes: notice.EventTypes}
-	return notify.Endpoint{Receiver: receiver, URL: url, Secret: secret}, func() { _ = server.Close() }, nil
+	return notify.Endpoint{Receiver: receiver, URL: url, Secret: secret}, cmp.Or(err1, err2, err3)
 }

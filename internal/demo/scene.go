@@ -14,7 +14,6 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox/apiserver"
 	capisim "slipway/internal/sandbox/capi"
-	"slipway/internal/vpc"
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
 )
@@ -54,18 +53,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, 
 }
 
 func (s scene) importExternal(ctx context.Context, simulated Fleet) error {
-	for _, e := range simulated.External {
-		scope := scopeOf(e.AccountID, e.Region)
-		in := clusters.Import{
-			Name: e.Name, Labels: e.Labels, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations},
-		}
-		if e.VPC != nil {
-			claim, err := vpc.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
-			if err != nil {
-				return err
-			}
-			in.Claim = &claim
-		}
+	for _, in := range simulated.External {
 		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], in); err != nil {
 			return err
 		}
@@ -75,7 +63,7 @@ func (s scene) importExternal(ctx context.Context, simulated Fleet) error {
 
 // driftVPCTags first waits for the claim's tags to be confirmed, because until then a difference counts as AWS lag.
 func (s scene) driftVPCTags(ctx context.Context, simulated Fleet) error {
-	id := simulated.External[0].VPC.ID
+	id := simulated.External[0].Claim.VPCID
 	simulated.CatchUp()
 	s.VPCs.Refresh()
 	err := s.DB.Await(ctx, func() (bool, error) {

@@ -6,22 +6,10 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	awssim "slipway/internal/sandbox/aws"
 )
 
-func scopeOf(accountID, region string) fleet.Scope {
-	if accountID == awssim.DefaultAccountID {
-		return fleet.Scope{Account: fleet.DefaultAccount, Region: region}
-	}
-	return fleet.Scope{Account: partnerAccount, Region: region}
-}
-
 func (s scene) importEKS(ctx context.Context, simulated Fleet) error {
-	var picked []fleet.Access
-	for _, e := range simulated.EKS {
-		picked = append(picked, fleet.Access{Scope: scopeOf(e.AccountID, e.Region), CloudName: e.Name})
-	}
-	outcomes, err := s.Clusters.ImportHosted(ctx, s.users[account.Admin], picked, "")
+	outcomes, err := s.Clusters.ImportHosted(ctx, s.users[account.Admin], simulated.EKS, "")
 	for _, each := range outcomes {
 		if each.Failure != nil {
 			return each.Failure

@@ -34,16 +34,22 @@ func Commands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet) error
 	}
 }
 
+// Group returns a command that only has subcommands. Without Args and RunE, cobra would answer an unknown subcommand with help, and exit with 0.
+func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
 func (a *app) group(noun, short string, commands ...*cobra.Command) *cobra.Command {
-	// Without RunE, cobra would treat an unknown subcommand as a request for help, and exit with 0.
-	cmd := &cobra.Command{Use: noun, Aliases: []string{noun + "s"}, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := Group(noun, short, commands...)
+	cmd.Aliases = []string{noun + "s"}
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&a.server, "server", "", "the `URL` of the Slipway server")
 	flags.StringVar(&a.token, "token", "", "an API `token`; prefer SLIPWAY_TOKEN, which other users cannot see")
 	flags.StringVar(&a.caFile, "ca-file", "", "a PEM `file` with the CA of the server, in place of the system's")
 	flags.StringVarP(&a.output, "output", "o", "table", "the `format`: table or json")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	cmd.AddCommand(commands...)
 	return cmd
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"slipway/db"
@@ -27,10 +28,8 @@ func (c *client) cluster(ctx context.Context, name string) (none result[api.Clus
 	if err != nil {
 		return none, err
 	}
-	for _, found := range similar.Items {
-		if db.Fold(found.value.Name) == db.Fold(name) {
-			return found, nil
-		}
+	if i := slices.IndexFunc(similar.Items, func(c result[api.Cluster]) bool { return db.Fold(c.value.Name) == db.Fold(name) }); i >= 0 {
+		return similar.Items[i], nil
 	}
 	return none, fail(exitNotFound, "no cluster has the name or ID %q: see slipway cluster list", name)
 }
@@ -97,10 +96,8 @@ func (c *client) warning(ctx context.Context, id string) (none result[api.Warnin
 	if err != nil {
 		return none, err
 	}
-	for _, found := range all.Items {
-		if found.value.ID == strings.TrimSpace(id) {
-			return found, nil
-		}
+	if i := slices.IndexFunc(all.Items, func(w result[api.Warning]) bool { return w.value.ID == strings.TrimSpace(id) }); i >= 0 {
+		return all.Items[i], nil
 	}
 	return none, fail(exitNotFound, "no warning has the ID %q, so it may have cleared: see slipway warning list", id)
 }

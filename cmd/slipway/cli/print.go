@@ -109,17 +109,11 @@ func (s *session) note(format string, args ...any) {
 }
 
 func ago(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return display.Duration(time.Since(t)) + " ago"
+	return when(!t.IsZero(), display.Duration(time.Since(t))+" ago")
 }
 
 func formatTime(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format("2006-01-02 15:04 MST")
+	return when(!t.IsZero(), t.Local().Format("2006-01-02 15:04 MST"))
 }
 
 func ratio(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }
@@ -134,11 +128,7 @@ func pairsOf(m map[string]string) string {
 }
 
 func commas[T any](items []T, text func(T) string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = text(item)
-	}
-	return strings.Join(texts, ",")
+	return strings.Join(display.Strings(items, text), ",")
 }
 
 // when returns the text if the condition holds.

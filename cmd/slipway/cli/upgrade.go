@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -53,22 +54,13 @@ func (a *app) upgradeRequest() *cobra.Command {
 	var w watchOptions
 	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
 		request.Version = args[1]
-		if err := w.check(); err != nil {
-			return err
-		}
-		if request.WorkerImages, err = workerImages.pairs("worker-image"); err != nil {
-			return err
-		}
-		if request.WorkerTemplates, err = workerTemplates.pairs("worker-template"); err != nil {
-			return err
-		}
-		if request.LaunchTemplateVersions, err = launchTemplates.pairs("launch-template-version"); err != nil {
-			return err
-		}
-		if request.AddonVersions, err = addonVersions.pairs("addon-version"); err != nil {
-			return err
-		}
-		if request.Fields, err = fields.pairs("field"); err != nil {
+		var err1, err2, err3, err4, err5 error
+		request.WorkerImages, err1 = workerImages.pairs("worker-image")
+		request.WorkerTemplates, err2 = workerTemplates.pairs("worker-template")
+		request.LaunchTemplateVersions, err3 = launchTemplates.pairs("launch-template-version")
+		request.AddonVersions, err4 = addonVersions.pairs("addon-version")
+		request.Fields, err5 = fields.pairs("field")
+		if err := cmp.Or(w.check(), err1, err2, err3, err4, err5); err != nil {
 			return err
 		}
 		if s.cmd.Flags().Changed("start-at") {
