@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"time"
 
@@ -141,12 +140,22 @@ func (h *hub) render(ctx context.Context, key viewKey) (status int, html []byte)
 
 	h.renders <- struct{}{}
 	defer func() { <-h.renders }()
-	response := httptest.NewRecorder()
+	response := recording{header: http.Header{}}
 	if ctx.Err() == nil {
-		h.site.ServeHTTP(response, r)
+		h.site.ServeHTTP(&response, r)
 	}
-	return response.Code, response.Body.Bytes()
+	return response.status, response.Bytes()
 }
+
+// recording is an in-memory http.ResponseWriter.
+type recording struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recording) Header() http.Header    { return r.header }
+func (r *recording) WriteHeader(status int) { r.status = status }
 
 func (h *hub) publish(v *view, html []byte, signedOut bool) {
 	h.mu.Lock()
