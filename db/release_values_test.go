@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"slipway/internal/account"
+	"slipway/internal/display"
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
@@ -36,9 +37,9 @@ var documents = map[string]reflect.Type{
 	"vpcs.vpc": reflect.TypeFor[vpc.VPC](), "warnings.warning": reflect.TypeFor[fleet.Warning](),
 }
 
-// renamed gives tables their present names, and reshaped says where a column's documents now are.
+// renamed gives tables and columns their present names, and reshaped says where a column's documents now are.
 var (
-	renamed  = map[string]string{"eks_clusters": "hosted_clusters"}
+	renamed  = map[string]string{"eks_clusters": "hosted_clusters", "surveys.eks_problem": "hosted_problem"}
 	reshaped = map[string]string{"clusters.eks": "clusters.hosted", "eks_clusters.cluster": "hosted_clusters.cluster"}
 )
 
@@ -109,9 +110,12 @@ func (s store) lostSince(path string) (lost []string) {
 		columns := before.texts(`SELECT name FROM pragma_table_info(?)`, table)
 		// TestWhatTheReleaseStoredOfEKSIsMigratedWhole compares the documents that were reshaped.
 		kept := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return reshaped[table+"."+column] != "" })
-		rows := "SELECT quote(" + strings.Join(kept, ") || ',' || quote(") + ") FROM %s ORDER BY 1"
-		now, err := all(s.t.Context(), s.Reader, itself[string], fmt.Sprintf(rows, cmp.Or(renamed[table], table)))
-		if err != nil || !slices.Equal(now, before.texts(fmt.Sprintf(rows, table))) {
+		present := display.Strings(kept, func(column string) string { return cmp.Or(renamed[table+"."+column], column) })
+		rows := func(table string, columns []string) string {
+			return "SELECT quote(" + strings.Join(columns, ") || ',' || quote(") + ") FROM " + table + " ORDER BY 1"
+		}
+		now, err := all(s.t.Context(), s.Reader, itself[string], rows(cmp.Or(renamed[table], table), present))
+		if err != nil || !slices.Equal(now, before.texts(rows(table, kept))) {
 			lost = append(lost, fmt.Sprintf("%s no longer has the same rows (error: %v)", table, err))
 		}
 		for _, column := range columns {

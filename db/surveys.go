@@ -13,15 +13,15 @@ func surveyFields(s *vpc.Survey) []any {
 
 // Surveys returns the outcome of the latest read of each account and region.
 func (r Reader) Surveys(ctx context.Context) ([]vpc.Survey, error) {
-	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at, eks_problem FROM surveys ORDER BY account, region`)
+	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at, hosted_problem FROM surveys ORDER BY account, region`)
 }
 
 // SaveSurvey records the outcome of a read. A failed read keeps the time of the last successful one.
 func (t Tx) SaveSurvey(ctx context.Context, s vpc.Survey) error {
 	return t.exec(ctx, `
-		INSERT INTO surveys (account, region, problem, tried_at, read_at, eks_problem) VALUES (?, ?, ?, ?, ?, ?)
+		INSERT INTO surveys (account, region, problem, tried_at, read_at, hosted_problem) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET problem = excluded.problem, tried_at = excluded.tried_at, read_at = max(read_at, excluded.read_at),
-			eks_problem = excluded.eks_problem`,
+			hosted_problem = excluded.hosted_problem`,
 		surveyFields(&s)...)
 }
 

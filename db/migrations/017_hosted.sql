@@ -16,6 +16,7 @@ CREATE INDEX clusters_by_hosted_endpoint ON clusters (hosted ->> 'endpoint') WHE
 -- A hosted cluster that a Cluster object describes is upgraded through Cluster API.
 UPDATE clusters SET kind = 'capi' WHERE kind = 'eks' AND management_id IS NOT NULL;
 
+ALTER TABLE surveys RENAME COLUMN eks_problem TO hosted_problem;
 ALTER TABLE eks_clusters RENAME TO hosted_clusters;
 UPDATE hosted_clusters SET cluster = json_patch(json_remove(cluster, '$.status', '$.autoMode', '$.door'), json_object('kind', 'eks', 'driverData', json_object(
     'status', cluster -> 'status', 'autoMode', cluster -> 'autoMode', 'door', cluster -> 'door')));
