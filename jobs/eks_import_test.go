@@ -173,7 +173,7 @@ func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
 }
 
 func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
-	w := newFixture(t, func(w *fixture) { w.Lifecycle.ExtendedRate = fleet.DefaultExtendedRate })
+	w := newFixture(t, func(w *fixture) { w.Lifecycle.ExtendedRate = ekstypes.DefaultExtendedRate })
 	for _, spec := range []awssim.EKSSpec{
 		{Name: "oldest", Version: "1.30"}, {Name: "old", Version: "1.31"}, {Name: "soon", Version: "1.32"},
 		{Name: "declined", Version: "1.32", SupportType: "STANDARD"}, {Name: "current"},

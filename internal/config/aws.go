@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
@@ -119,7 +120,7 @@ func cleanRegions(regions []string) error {
 func (a *AWS) OrDefault() AWS {
 	filled := *cmp.Or(a, &AWS{})
 	filled.Owner, filled.Interval = cmp.Or(filled.Owner, "slipway"), cmp.Or(filled.Interval, 2*time.Minute)
-	filled.ExtendedRate = cmp.Or(filled.ExtendedRate, new(fleet.DefaultExtendedRate))
+	filled.ExtendedRate = cmp.Or(filled.ExtendedRate, new(ekstypes.DefaultExtendedRate))
 	return filled
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"slipway/internal/config"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
@@ -52,7 +53,7 @@ func calendarAt(now time.Time) fleet.Calendar {
 func lifecycleAt(now time.Time) (fleet.Lifecycle, error) {
 	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
 	l, err := lifecycle.Load(lifecycle.File{})
-	l.ExtendedRate = fleet.DefaultExtendedRate
+	l.ExtendedRate = ekstypes.DefaultExtendedRate
 	for i := range l.Releases {
 		l.Releases[i].End = l.Releases[i].End.Add(shift)
 	}

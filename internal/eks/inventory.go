@@ -22,6 +22,7 @@ var info = fleet.KindInfo{
 	RequestFields: map[string]int{ekstypes.LaunchTemplateField: 1000, ekstypes.ForceField: 1000, ekstypes.AddonVersionField: 200},
 	ObjectNames:   map[string]string{apiVersion + "/" + clusterKind: "EKS cluster"},
 	ManagerOf:     managerOf,
+	IsToolLabel:   isToolLabel,
 	CodeAdvice: "If Terraform, an eksctl config or any other code describes this cluster, set each value there once its step is done, and before the next apply. " +
 		"EKS takes an older version as a rollback.",
 	CodeValue: func(c fleet.Change) string {
@@ -40,13 +41,14 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 	e := ekstypes.Decode(c.Hosted)
 	inventory := fleet.Inventory{
 		Title: "Amazon EKS", Facts: d.facts(c, e), Addons: e.Addons, Findings: oldNodeFindings(c, nodes), NodeManagers: managerNames, Support: supportTerms(e.Support),
+		GroupsTitle: "Managed node groups", TemplateTitle: "Launch template",
 		PatchPicker: "EKS", CatchUpFirst: true, ChecksOwner: true, Tool: resourceOwner(c, "", nil).Tool,
 	}
 	var behind []string
 	for _, g := range e.Groups {
 		group := fleet.NodeGroup{
 			Kind: ekstypes.NodeGroupKind, Name: g.Name, Version: g.Version, Image: g.AMIType, Size: g.Size,
-			LaunchTemplate: g.LaunchTemplate, LaunchTemplateVersion: g.LaunchTemplateVersion,
+			Template: g.LaunchTemplate, TemplateVersion: g.LaunchTemplateVersion,
 		}
 		if g.Custom() {
 			group.Image = "Custom AMI"

@@ -9,43 +9,43 @@ import (
 )
 
 // clusterOwner returns the owner of an EKS cluster as a whole. It is NoTool only if a user has said so.
-func clusterOwner(c fleet.Cluster) fleet.Ownership {
+func clusterOwner(c fleet.Cluster) ownership {
 	switch {
 	case c.ManagedBy != "":
-		return fleet.Ownership{Tool: c.ManagedBy, Why: "the config's managedBy says " + string(c.ManagedBy)}
+		return ownership{Tool: c.ManagedBy, Why: "the config's managedBy says " + string(c.ManagedBy)}
 	case c.VersionTool != "":
-		return fleet.Ownership{Tool: c.VersionTool, Why: "its settings say " + string(c.VersionTool)}
+		return ownership{Tool: c.VersionTool, Why: "its settings say " + string(c.VersionTool)}
 	case c.Discovered():
-		return fleet.Ownership{Tool: cmp.Or(c.Source.Tool, fleet.ClusterAPI), Why: c.Source.Object() + " describes it"}
+		return ownership{Tool: cmp.Or(c.Source.Tool, fleet.ClusterAPI), Why: c.Source.Object() + " describes it"}
 	}
-	return fleet.OwnerByTags(c.Hosted.Tags)
+	return ownerByTags(c.Hosted.Tags)
 }
 
 // resourceOwner returns who changes the version of a node group or an add-on with these tags or, given no kind, of the control plane.
 // It has no Tool if Slipway may write. eksctl writes to EKS itself, except for a node group that it created in a stack.
-func resourceOwner(c fleet.Cluster, kind string, tags map[string]string) fleet.Ownership {
-	owner, own := clusterOwner(c), fleet.OwnerByTags(tags)
+func resourceOwner(c fleet.Cluster, kind string, tags map[string]string) ownership {
+	owner, own := clusterOwner(c), ownerByTags(tags)
 	switch {
 	case owner.Tool == fleet.NoTool:
-		return fleet.Ownership{}
+		return ownership{}
 	case owner.Tool == "", owner.Tool == fleet.Eksctl:
 		owner = own
 	case c.ManagedBy+c.VersionTool == "" && own.Tool != "" && own.Tool != fleet.ClusterAPI && (own.Tool != fleet.Eksctl || kind == ekstypes.NodeGroupKind):
 		owner = own
 	}
 	if owner.Tool == fleet.Eksctl && kind != ekstypes.NodeGroupKind {
-		return fleet.Ownership{}
+		return ownership{}
 	}
 	return owner
 }
 
 // ownerOf uses the tags that EKS has just returned, not the stored ones.
-func ownerOf(known fleet.Cluster, c cluster, r resource) fleet.Ownership {
+func ownerOf(known fleet.Cluster, c cluster, r resource) ownership {
 	known.Hosted.Tags = c.Tags
 	return resourceOwner(known, r.ref.Kind, r.tags)
 }
 
-func (p *planner) ownerOf(r resource) fleet.Ownership { return ownerOf(p.known, p.cluster, r) }
+func (p *planner) ownerOf(r resource) ownership { return ownerOf(p.known, p.cluster, r) }
 
 // change adds a step that changes a resource: by a write, or by asking a person to go through its owner.
 func (p *planner) change(step fleet.Step, r resource) {

@@ -33,6 +33,8 @@ type KindInfo struct {
 	ObjectNames map[string]string
 	// ManagerOf, if set, derives a Node's manager and pool from its labels.
 	ManagerOf func(labels map[string]string) (Manager, string)
+	// IsToolLabel, if set, recognizes more labels that lists hide, since a tool has set them for its own use.
+	IsToolLabel func(key, value string) bool
 
 	// CodeAdvice tells users to copy Slipway's changes into their infrastructure code. It is empty if they need not.
 	CodeAdvice string

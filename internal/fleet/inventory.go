@@ -10,6 +10,8 @@ type Inventory struct {
 	Groups   []NodeGroup // groups that the driver reads itself; Cluster API's groups are in the cluster's Source
 	Addons   []string
 	Findings []Finding
+	// GroupsTitle and TemplateTitle are the service's own names for its groups, and for their templates. Each has a default.
+	GroupsTitle, TemplateTitle string
 	// NodeManagers gives a display name to each Node.Manager, the empty one included. It is nil where Nodes differ only by role.
 	NodeManagers map[Manager]string
 
@@ -47,7 +49,7 @@ type NodeGroup struct {
 	Size       int
 	Behind     bool // it, or one of its Nodes, is at another minor than the control plane
 
-	LaunchTemplate, LaunchTemplateVersion string // empty if it has none
+	Template, TemplateVersion string // what its machines are made from; empty if it has none
 }
 
 // RequestForm is what a driver adds to the form that requests an upgrade.

@@ -78,23 +78,25 @@ func FormatLabels(labels map[string]string) string {
 	return strings.Join(pairs, ", ")
 }
 
-// toolDomains are the label prefixes, including subdomains, that tools use internally.
-var toolDomains = []string{
-	"x-k8s.io", "k8s.io", "app.kubernetes.io", "fluxcd.io", "argoproj.io", "helm.sh", "cattle.io",
-	"eks.amazonaws.com", "eksctl.io", "karpenter.sh", "crossplane.io", "kapp.k14s.io",
-}
+// toolDomains are the label prefixes that tools use internally.
+var toolDomains = []string{"x-k8s.io", "k8s.io", "app.kubernetes.io", "fluxcd.io", "argoproj.io", "helm.sh", "cattle.io", "crossplane.io", "kapp.k14s.io"}
 
 // TeamLabels returns the cluster's labels without those that tools set for their own use. Selectors still see them all.
 func (c Cluster) TeamLabels() map[string]string {
 	labels := maps.Clone(c.Labels)
-	maps.DeleteFunc(labels, isToolLabel)
+	maps.DeleteFunc(labels, func(key, _ string) bool {
+		return InDomain(key, toolDomains...) || strings.HasPrefix(key, "crossplane-")
+	})
+	for _, d := range c.Drivers {
+		if isToolLabel := d.Info().IsToolLabel; isToolLabel != nil {
+			maps.DeleteFunc(labels, isToolLabel)
+		}
+	}
 	return labels
 }
 
-func isToolLabel(key, value string) bool {
+// InDomain reports whether a label's prefix is one of the domains, or a subdomain of one.
+func InDomain(key string, domains ...string) bool {
 	prefix, _, _ := strings.Cut(key, "/")
-	within := func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) }
-	return slices.ContainsFunc(toolDomains, within) ||
-		strings.HasPrefix(key, "kubernetes.io/cluster/") || strings.HasPrefix(key, "crossplane-") ||
-		OwnerByTags(map[string]string{key: value}).Tool != ""
+	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) })
 }

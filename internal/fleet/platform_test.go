@@ -32,7 +32,7 @@ func TestTeamLabelsLeaveOutThoseOfTools(t *testing.T) {
 		{"cluster.x-k8s.io/cluster-name", "a"}: false, {"kustomize.toolkit.fluxcd.io/name", "a"}: false, {"app.kubernetes.io/managed-by", "Helm"}: false,
 		{"alpha.eksctl.io/cluster-name", "a"}: false, {"kubernetes.io/cluster/a", "owned"}: false, {"ManagedBy", "Terraform"}: false,
 	} {
-		c := fleet.Cluster{Labels: map[string]string{label[0]: label[1]}}
+		c := fleet.Cluster{Labels: map[string]string{label[0]: label[1]}, Drivers: drivers}
 		if got := len(c.TeamLabels()) == 1; got != kept || len(c.Labels) != 1 {
 			t.Errorf("%v is kept: %t, and the cluster has %v", label, got, c.Labels)
 		}

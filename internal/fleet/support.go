@@ -135,10 +135,7 @@ func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
 	return f.List
 }
 
-// DefaultExtendedRate is what extended support adds to the price of a cluster, in US dollars an hour.
-const DefaultExtendedRate = 0.50
-
-const hoursInAMonth = 730 // as AWS bills
+const hoursInAMonth = 730 // the average that cloud providers bill by
 
 // ExtendedSupportCost lists the clusters that pay for extended support, or soon will.
 type ExtendedSupportCost struct {

@@ -3,14 +3,13 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
+	"slipway/internal/input"
 	"slipway/internal/selector"
 )
 
@@ -37,7 +36,7 @@ const (
 	NoTool Tool = "none"
 )
 
-// toolsByName maps the usual names of tools, after normalizeName, to the tools.
+// toolsByName maps the usual names of tools, after input.Alphanumeric, to the tools.
 var toolsByName = map[string]Tool{
 	"none": NoTool, "other": OtherTool, "yourowntool": OtherTool,
 	"flux": Flux, "fluxcd": Flux, "argocd": ArgoCD, "argo": ArgoCD, "fleet": RancherFleet, "rancherfleet": RancherFleet, "helm": Helm,
@@ -48,21 +47,11 @@ var toolsByName = map[string]Tool{
 
 // ParseTool reads the name of a tool, or "none". A name that it does not know may be a misspelt "none", so it is refused.
 func ParseTool(typed string) (Tool, error) {
-	if tool, known := toolsByName[normalizeName(typed)]; known {
+	if tool, known := toolsByName[input.Alphanumeric(typed)]; known {
 		return tool, nil
 	}
 	return "", fault.Errorf(fault.Invalid, "%q is not a tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
 		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", display.Sanitize(typed))
-}
-
-// normalizeName keeps the letters and digits of a name, in lower case.
-func normalizeName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
 }
 
 // GitOps reports whether the tool applies a commit by itself. Any other acts only when a person runs it.
@@ -168,12 +157,6 @@ type TemplateSwitch struct {
 	InPlace bool `json:"inPlace,omitempty"`
 }
 
-// Ownership is the tool that manages a cloud resource's version. The zero value means that none was detected.
-type Ownership struct {
-	Tool Tool
-	Why  string // a clause, as in "it has the tag Terraform=true"
-}
-
 // VersionTools are what a form offers for a cluster's VersionTool.
 var VersionTools = []Tool{NoTool, Terraform, OpenTofu, CloudFormation, Eksctl, ClusterAPI, Pulumi, Crossplane, OtherTool}
 
@@ -183,55 +166,6 @@ func ParseVersionTool(typed string) (Tool, error) {
 		return "", nil
 	}
 	return ParseTool(typed)
-}
-
-const stackTag = "aws:cloudformation:stack-name"
-
-// OwnerByTags detects the owner from a cloud resource's tags. Other tools win over CloudFormation, since Terraform can own the stack.
-func OwnerByTags(tags map[string]string) Ownership {
-	var found []Ownership
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		if tool := toolOfTag(key, tags[key]); tool != "" {
-			found = append(found, Ownership{tool, "it has the tag " + display.Sanitize(key+"="+tags[key])})
-		}
-	}
-	order := []Tool{ClusterAPI, Crossplane, OpenTofu, Terraform, Pulumi, CloudFormation, Eksctl}
-	found = slices.DeleteFunc(found, func(o Ownership) bool { return !slices.Contains(order, o.Tool) })
-	if len(found) == 0 {
-		return Ownership{}
-	}
-	return slices.MinFunc(found, func(a, b Ownership) int { return slices.Index(order, a.Tool) - slices.Index(order, b.Tool) })
-}
-
-// ownerKeys are the suffixes of tag keys that teams use to name their tool, as in ManagedBy or acme:provisioned-by.
-var ownerKeys = []string{"by", "with", "managed", "provisioner", "owner", "creator", "source", "iac", "tool", "automation"}
-
-func toolOfTag(key, value string) Tool {
-	name := normalizeName(key)
-	switch {
-	case key == stackTag && strings.HasPrefix(value, "eksctl-"), key == "alpha.eksctl.io/cluster-name", key == "alpha.eksctl.io/nodegroup-name":
-		return Eksctl
-	case key == stackTag:
-		return CloudFormation
-	case strings.HasPrefix(key, "sigs.k8s.io/cluster-api-provider-aws/cluster/"):
-		return ClusterAPI
-	case key == "crossplane-kind":
-		return Crossplane
-	case namesTerraform(name):
-		if !slices.Contains([]string{"false", "no", "0", "none"}, normalizeName(value)) {
-			return Terraform
-		}
-	case slices.ContainsFunc(ownerKeys, func(suffix string) bool { return strings.HasSuffix(name, suffix) }):
-		if namesTerraform(normalizeName(value)) { // as in terraform-cloud
-			return Terraform
-		}
-		return toolsByName[normalizeName(value)]
-	}
-	return ""
-}
-
-func namesTerraform(text string) bool {
-	return strings.Contains(text, "terraform") || strings.Contains(text, "terragrunt")
 }
 
 // remindEvery is the time between two reminders of one change.

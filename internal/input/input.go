@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"slipway/internal/display"
@@ -35,6 +36,16 @@ func ExternalName(name string) (string, error) {
 
 // Keyword trims a word and puts it in lower case.
 func Keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// Alphanumeric keeps the letters and digits of a name, in lower case.
+func Alphanumeric(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
 
 // ParseChoice reads the value of a filter in any letter case. Empty text means no restriction.
 func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {

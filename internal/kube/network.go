@@ -101,7 +101,7 @@ func (d deployment) issues() (issues []fleet.HealthIssue) {
 	return issues
 }
 
-// needsAgent is false where AWS provides the network itself.
+// needsAgent is false where AWS provides the network itself. Like knownCNIs, this holds whichever driver has the cluster, or none.
 func needsAgent(node fleet.Node) bool {
 	compute := node.Labels["eks.amazonaws.com/compute-type"]
 	return compute != "auto" && compute != "fargate"

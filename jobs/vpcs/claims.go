@@ -49,7 +49,7 @@ func (s *Service) AwaitRelease(ctx context.Context, c fleet.Cluster) (released b
 // Claim claims the requested VPC, or the best free one. It calls admit in the transaction that stores the claim.
 func (s *Service) Claim(ctx context.Context, by account.User, c fleet.Cluster, r vpc.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.EnableInventory()
-	if r.VPCID == "" && c.Access.CloudName != "" { // an EKS cluster can only claim the VPC that it runs in
+	if r.VPCID == "" && c.Access.CloudName != "" { // a hosted cluster can only claim the VPC that it runs in
 		r.VPCID, r.Scope = c.Hosted.VPCID, c.Hosted.Scope
 	}
 	candidates, err := s.candidates(ctx, r)

@@ -15,6 +15,9 @@ import (
 // Kind is the kind of a cluster that is upgraded through the EKS API.
 const Kind fleet.Kind = "eks"
 
+// DefaultExtendedRate is what extended support adds to the price of a cluster, in US dollars an hour.
+const DefaultExtendedRate = 0.50
+
 // Cluster is a cluster as Amazon EKS describes it.
 type Cluster struct {
 	fleet.HostedCluster
