@@ -54,7 +54,7 @@ func DescribeTolerated(issues []HealthIssue) string {
 	if len(issues) == 0 {
 		return ""
 	}
-	return ". Still so, as before the upgrade or as waived: " + describeIssues(distinct(issues))
+	return ". Still unhealthy, as before the upgrade or as waived: " + describeIssues(distinct(issues))
 }
 
 // IgnoresNode reports whether a Node is being added or removed independently of the step, as by an autoscaler. Waiting for such Nodes might never end.

@@ -164,7 +164,7 @@ func TestADeadNodeExcusesItsOwnPodAndNoOther(t *testing.T) {
 	n := healthyNetwork("cilium")
 	n.nodes[0].Ready, n.agent.Status.NumberReady, n.agent.Status.UpdatedNumberScheduled = false, 1, 1
 	n.tolerate(t)
-	n.want(t, fleet.Done, "The CNI is no worse: Cilium (2 pods). Still so, as before the upgrade or as waived: Node a is not ready")
+	n.want(t, fleet.Done, "The CNI is no worse: Cilium (2 pods). Still unhealthy, as before the upgrade or as waived: Node a is not ready")
 
 	n.agent.Status.NumberReady = 0
 	n.want(t, fleet.Waiting, "DaemonSet net/cilium has 0 of 2 pods ready")
