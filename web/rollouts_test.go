@@ -187,6 +187,9 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	}
 	operator.get(path).wantNoForm("/approve")
 	approver.get(upgrade).want(http.StatusOK, "its rollout covers this plan").wantNoForm("/approve").wantNoForm("/reject").mustForm("/override")
+	if !strings.Contains(approver.get(upgrade).body, "The approval of ") {
+		t.Error("no space comes before the link to the rollout")
+	}
 	operator.get("/clusters/"+clusters["shop"].id).want(http.StatusOK, "Rollout to v1.34", "is in Wave 2").wantNoForm("/upgrades")
 	operator.get("/clusters/" + clusters["fresh"].id).mustForm("/upgrades")
 	viewer.get("/").part("needs-you").want(http.StatusOK, "Rollout to v1.34 Awaiting approval").wantNot("shop")
