@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -37,8 +38,9 @@ func healthPass(s server, f *fleet, fault apiserver.Fault) (took time.Duration) 
 	}
 	s.awaitRest()
 	for i, c := range s.clusters("kind=capi") {
-		if hangs := i%10 == 0 && fault == apiserver.Hang; hangs != (c.Problem != "") {
-			s.b.Fatalf("%s is %s: %s", c.Name, c.State, c.Problem)
+		problem := cmp.Or(c.Problem, c.Failing.Why) // it is unreachable only once its checks have failed for a while
+		if hangs := i%10 == 0 && fault == apiserver.Hang; hangs != (problem != "") {
+			s.b.Fatalf("%s is %s: %s", c.Name, c.State, problem)
 		} else if i%10 != 0 {
 			took = max(took, c.LastSeenAt.Sub(began))
 		}
