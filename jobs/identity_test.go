@@ -155,6 +155,27 @@ func TestASecretThatAMoveHasTakenIsNoOutageForAWhile(t *testing.T) {
 	requireEqual(t, "the state later", v.checked(id).State, fleet.Unreachable)
 }
 
+func TestAPauseExcusesNoOtherFailureToReadTheSecret(t *testing.T) {
+	for name, cutOff := range map[string]func(upgradeFixture){
+		"it is denied":           func(v upgradeFixture) { v.management.Forbid("secrets") },
+		"it holds no kubeconfig": func(v upgradeFixture) { giveSecret(v.management, []byte("not a kubeconfig")) },
+		"its management cluster is down after a restart": func(v upgradeFixture) {
+			v.management.SetFault(apiserver.Down)
+			v.build()
+			v.discard()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := newFixture(t).discover("v1beta2", prod())
+			pause(v.management, true)
+			v.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused })
+			v.stop()
+			cutOff(v)
+			requireEqual(t, "the state", v.check("prod").State, fleet.Unreachable)
+		})
+	}
+}
+
 func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 	t.Parallel()
 	for name, restore := range map[string]func(tenant, capisim.Backup) (home string){

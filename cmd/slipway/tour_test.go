@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,11 +82,24 @@ func (o *tour) open() {
 	for _, c := range o.clusters() {
 		_, _ = o.services.Clusters.Refresh(ctx, c.ID) // it may be gone by now
 	}
+	o.awaitChecksSince(began.Truncate(time.Millisecond))
+}
+
+func (o *tour) awaitChecksSince(since time.Time) {
+	var unchecked []string
 	poll := time.Tick(tourTick)
-	await(o.t, "every cluster to be checked", func() bool {
+	if !testkit.Eventually(waitTimeout, func() bool {
 		<-poll
-		return !slices.ContainsFunc(o.clusters(), func(c fleet.Cluster) bool { return c.CheckedAt.Before(began.Truncate(time.Millisecond)) })
-	})
+		unchecked = nil
+		for _, c := range o.clusters() {
+			if c.CheckedAt.Before(since) {
+				unchecked = append(unchecked, c.Name)
+			}
+		}
+		return len(unchecked) == 0
+	}) {
+		o.t.Fatalf("gave up waiting for a check of %q", unchecked)
+	}
 }
 
 func (o *tour) close() {

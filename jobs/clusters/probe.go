@@ -83,8 +83,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, afterRead fun
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}
 
-	if _, noSecret := errors.AsType[secretError](failure); noSecret && before.Source.Paused && before.Problem == "" &&
-		s.Now().Sub(cmp.Or(before.SeenAt, before.CreatedAt)) < MoveGrace {
+	if mayBeMoving(before, failure, s.Now()) {
 		s.queue.AddAfter(before.ID, 5*time.Second)
 		return nil
 	}
@@ -127,6 +126,13 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, afterRead fun
 		return nil
 	}
 	return s.enqueueManaged(ctx, c.ID)
+}
+
+// mayBeMoving reports whether a clusterctl move explains a failed probe. It explains only a Secret that does not exist, never one that cannot be read.
+func mayBeMoving(c fleet.Cluster, failure error, now time.Time) bool {
+	_, noSecret := errors.AsType[secretError](failure)
+	return noSecret && fault.CodeOf(failure) == fault.NotFound &&
+		c.Source.Paused && c.Problem == "" && now.Sub(cmp.Or(c.SeenAt, c.CreatedAt)) < MoveGrace
 }
 
 // recordProbe stores the outcome of a probe, and merges entries that turn out to be one cluster.
