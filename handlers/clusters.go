@@ -17,7 +17,7 @@ func (p *Pages) ClusterList(c echo.Context) error {
 	v := p.view(c)
 	return table(c, v, p.ListClusters, func(list fleet.List[fleet.Cluster]) views.Page {
 		for i, cluster := range list.Items {
-			list.Items[i] = p.Rules.ManagedBy.Resolve(cluster)
+			list.Items[i] = p.Rules().ManagedBy.Resolve(cluster)
 		}
 		return v.Clusters(list)
 	})
@@ -43,10 +43,10 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return views.Cluster{}, err
 	}
-	cluster = p.Rules.ManagedBy.Resolve(cluster)
+	cluster = p.Rules().ManagedBy.Resolve(cluster)
 	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
 	page.Inventory, page.Upgrade = cluster.Inventory(nodes), cluster.UpgradeInventory(nodes)
-	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
+	page.Calendar = p.Rules().Calendar.For(cluster.Labels)
 	var err error
 	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {
 		return page, err

@@ -49,7 +49,7 @@ func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades
 
 // offer adds whatever prevents the request: a refusal, or a pending rollout.
 func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
-	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules.ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
+	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules().ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
 	m, err := s.Read(ctx).Reservation(ctx, c.ID)
 	if fault.CodeOf(err) == fault.NotFound {
 		return offer, nil

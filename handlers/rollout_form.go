@@ -141,7 +141,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 	if f.Patterns, err = p.Read(ctx).Patterns(ctx); err != nil {
 		return err
 	}
-	if f.Catalog = p.Rules.Catalog; len(f.Waves) == 0 {
+	if f.Catalog = p.Rules().Catalog; len(f.Waves) == 0 {
 		f.Waves = make([]views.WaveForm, 1)
 	}
 

@@ -33,7 +33,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 		return err
 	}
 	page := views.Rollout{
-		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules.Calendar.Windows)+len(p.Rules.Calendar.Freezes) > 0,
+		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules().Calendar.Windows)+len(p.Rules().Calendar.Freezes) > 0,
 		ShowsPreview: r.PlanHash != "" && (r.StartedAt.IsZero() || c.QueryParam("view") == "preview"),
 	}
 	if page.Show, err = input.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
@@ -87,7 +87,7 @@ func (s Services) PreviewOf(ctx context.Context, r *fleet.Rollout) (map[string]*
 	for i, u := range upgrades {
 		byID[u.ID] = &upgrades[i]
 	}
-	return byID, r.Forecast(s.Rules.Calendar, clusters, s.Now()), cmp.Or(err1, err2)
+	return byID, r.Forecast(s.Rules().Calendar, clusters, s.Now()), cmp.Or(err1, err2)
 }
 
 // NamedPattern returns the pattern that a request names. A missing one is invalid input, not a 404.

@@ -40,7 +40,7 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
-	constraints := p.Rules.ConstraintsFor(&u, labels)
+	constraints := p.Rules().ConstraintsFor(&u, labels)
 	constraints.GlobalPause = v.FleetPause
 	u.SetConstraints(constraints) // so that the page can say what would delay the upgrade once it is approved
 	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)

@@ -92,9 +92,10 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	w := &fixture{t: t, sandbox: testkit.Must(sandbox.Start(time.Hour))}
 	cleanup(w.sandbox.Close)
 	w.Env = jobs.Env{
-		DB:  testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "slipway.db"))),
-		Log: slog.New(slog.DiscardHandler),
-		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
+		Rules: func() fleet.Rules { return fleet.Rules{} },
+		DB:    testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "slipway.db"))),
+		Log:   slog.New(slog.DiscardHandler),
+		Now:   func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
 	}
 	cleanup(func() { testkit.Check(w.DB.Close()) })
 	w.aws = w.sandbox.AWS()

@@ -50,6 +50,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // Unless a test asks, nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
 type fixture struct {
 	jobs.Env
+	Rules    fleet.Rules // change them only while no job runs, or through reload
+	reloaded atomic.Pointer[fleet.Rules]
 	t        testing.TB
 	dbFile   string
 	sandbox  *sandbox.Sandbox
@@ -83,9 +85,10 @@ func openFixture(t testing.TB, adjust ...func(*fixture)) *fixture {
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")
 	w.Env = jobs.Env{
-		DB:  testkit.Must(db.Open(t.Context(), w.dbFile)),
-		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
+		DB:    testkit.Must(db.Open(t.Context(), w.dbFile)),
+		Log:   slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Now:   func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
+		Rules: func() fleet.Rules { return *cmp.Or(w.reloaded.Load(), &w.Rules) },
 	}
 	t.Cleanup(func() { testkit.Check(w.DB.Close()) })
 	testkit.Check(auth.CreateKeyFile(filepath.Join(dir, "key")))
@@ -104,6 +107,13 @@ func openFixture(t testing.TB, adjust ...func(*fixture)) *fixture {
 	w.start()
 	t.Cleanup(func() { w.stop() })
 	return w
+}
+
+// reload changes the rules while the jobs run. The change must replace a slice, not edit it.
+func (w *fixture) reload(change func(*fleet.Rules)) {
+	rules := w.Env.Rules()
+	change(&rules)
+	w.reloaded.Store(&rules)
 }
 
 // wrap has every later build wrap or replace some adapters.

@@ -19,7 +19,7 @@ type Env struct {
 	Log       *slog.Logger
 	Now       func() time.Time
 	Lifecycle fleet.Lifecycle
-	Rules     fleet.Rules
+	Rules     func() fleet.Rules // the config file can change while Slipway runs
 }
 
 type requestIDKey struct{}

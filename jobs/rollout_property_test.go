@@ -359,7 +359,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
 		}
 		h.fakeFleet = &fakeFleet{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
-		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
+		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: func() fleet.Rules { return rules }}
 		defer h.DB.Close()
 		h.restart()
 		defer h.stop()

@@ -97,7 +97,7 @@ func startWith(t *testing.T, with setting) *site {
 		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
 
 		Lifecycle: with.lifecycle,
-		Rules:     with.rules,
+		Rules:     func() fleet.Rules { return with.rules },
 	}
 	s.Services = wiring.Wire(s.Env, wiring.Options{
 		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: waitTimeout},

@@ -23,6 +23,7 @@ import (
 	"slipway/internal/config"
 	"slipway/internal/display"
 	"slipway/internal/fault"
+	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
@@ -147,7 +148,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 
-	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.config.Lifecycle, Rules: s.config.Rules}
+	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.config.Lifecycle, Rules: func() fleet.Rules { return s.config.Rules }}
 	services := s.wire(env, key, address)
 	if err := s.prepareSignIn(ctx, services, address); err != nil {
 		return err

@@ -120,7 +120,7 @@ type Node struct {
 }
 
 func (a *api) clusterOf(c fleet.Cluster) Cluster {
-	c = a.Rules.ManagedBy.Resolve(c)
+	c = a.Rules().ManagedBy.Resolve(c)
 	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
 	var importLabels map[string]string

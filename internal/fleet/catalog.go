@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/fault"
 	"slipway/internal/selector"
@@ -15,6 +16,16 @@ type CatalogEntry struct {
 	Version  Version
 	Selector selector.Selector
 	Images   map[string]string // by provider
+	Groups   []CatalogGroup    // the first that matches a group wins over Images
+	Released time.Time         // zero if the entry does not say
+}
+
+// CatalogGroup gives other images, or a version of their template, to the groups of one name or architecture.
+type CatalogGroup struct {
+	Name            string // empty for any
+	Arch            string // empty for any
+	Images          map[string]string
+	TemplateVersion string
 }
 
 // Catalog resolves a rollout's minor to a patch version and images. The first matching entry wins.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -25,6 +26,8 @@ type KindInfo struct {
 	// OwnCalendar is set if support dates come from the inventory instead of upstream Kubernetes.
 	OwnCalendar  bool
 	Distribution Distribution
+	// RollbackWindow is how long after a new minor the service can take a control plane back. Slipway never asks it to.
+	RollbackWindow time.Duration
 
 	// RequestFields maps each request field that the driver accepts to its maximum number of values.
 	// A value is named by its field alone, or with a subject after a dot, as in "force.workers".

@@ -1,6 +1,9 @@
 package fleet
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Inventory is a driver's description of a cluster, in terms that suit every kind.
 // It is built when it is needed and never stored, so it follows the config at once.
@@ -45,11 +48,21 @@ type Fact struct {
 type NodeGroup struct {
 	Kind, Name string // as in a plan
 	Version    string
-	Image      string
+	Image      string // the service's name for a line of images
 	Size       int
 	Behind     bool // it, or one of its Nodes, is at another minor than the control plane
 
 	Template, TemplateVersion string // what its machines are made from; empty if it has none
+	OwnImage                  bool   // its template names its image, so only a new version of the template patches it
+
+	Arch    string
+	Systems []NodeInfo // what its Nodes run, each once and sorted; nil if Describe got no Nodes
+	Release string     // the release of Image that it runs; with OwnImage, the image's ID or name
+
+	// Recommended is the release that the service recommends for its minor. If it is empty, ReleaseProblem says why.
+	Recommended    string
+	RecommendedAt  time.Time // when that was published; zero if not known
+	ReleaseProblem string
 }
 
 // RequestForm is what a driver adds to the form that requests an upgrade.

@@ -11,6 +11,8 @@ type Node struct {
 	Cordoned     bool   `json:"cordoned"`
 	Address      string `json:"address,omitempty"`  // its internal IP
 	Provider     string `json:"provider,omitempty"` // the scheme of its provider ID, as in "aws"
+	Image        string `json:"image,omitempty"`    // what it has booted; empty if that is not known
+	NodeInfo
 
 	Manager Manager `json:"manager,omitempty"`
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool

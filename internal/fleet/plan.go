@@ -30,6 +30,11 @@ type Plan struct {
 	UnknownImages []UnknownImage `json:"unseen,omitempty"`
 	// Templates are the user's own machine templates. They must still exist when their step runs.
 	Templates []Ref `json:"templates,omitempty"`
+	// ImageChanges lists each group that gets a new image or patch within its minor. A plan that raises any minor has none.
+	ImageChanges []ImageChange `json:"imageChanges,omitempty"`
+	// NoWayBack says why the driver could not undo ImageChanges, as a clause. It is empty if it can.
+	NoWayBack string `json:"noWayBack,omitempty"`
+	Reverts   string `json:"reverts,omitempty"` // the ID of the upgrade that this plan undoes
 }
 
 // Image is the machine image of one group.
@@ -97,6 +102,8 @@ type Step struct {
 	Repairs bool `json:"mends,omitempty"`
 	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
 	NoWait bool `json:"noWait,omitempty"`
+	// Reverts is set on each step of a revert, which may go back to an earlier patch or image of the same minor.
+	Reverts bool `json:"reverts,omitempty"`
 
 	// Tool names the tool that applies Object. If set, Slipway writes nothing, and asks a user to apply Commit.
 	Tool   Tool   `json:"git,omitempty"`

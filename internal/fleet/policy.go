@@ -92,6 +92,7 @@ type Rules struct {
 	Calendar   Calendar
 	Policies   []PolicyRule
 	ManagedBy  ManagedBy
+	Checks     []TeamCheck
 	MaxRunning int // zero means no limit
 }
 

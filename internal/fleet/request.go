@@ -25,6 +25,14 @@ type Request struct {
 	Supersedes  string    // the cluster's active upgrade, which this request cancels
 	Options
 
+	// Patch keeps the minor, and gives new images to groups that keep their version too. A zero Version means the catalog's.
+	Patch bool
+	// Targets holds what the catalog or the cloud service has for single groups, keyed as Ref.String names them.
+	// An entry wins over Images.ByProvider, and loses to all that a person has named. Slipway fills it in.
+	Targets map[string]GroupImage
+	// Revert holds the changes to undo. Version is then the one before them, and no other field is set. Slipway fills it in.
+	Revert []ImageChange
+
 	// Earlier holds the changes of the cluster's recent plans. Slipway fills it in.
 	Earlier []Change
 }

@@ -49,6 +49,10 @@ type Group struct {
 	Template     string `json:"template"`
 	TakesImage   bool   `json:"takesImage"` // Slipway knows where this kind of template keeps its image
 
+	Image        string     `json:"image,omitempty"`        // what its template pins, spelled as in a request
+	ImageProblem string     `json:"imageProblem,omitempty"` // if Image is empty, a clause that says why
+	Systems      []NodeInfo `json:"systems,omitempty"`      // what its machines run, each once and sorted
+
 	Machines []Machine `json:"machines,omitempty"` // only while it rolls
 
 	Unfinished   string    `json:"unfinished,omitempty"`  // describes an incomplete or failed roll

@@ -16,7 +16,7 @@ type Constraints struct{ jobs.Env }
 func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
 	pause, err2 := r.GlobalPause(ctx)
-	c := s.Rules.ConstraintsFor(u, labels)
+	c := s.Rules().ConstraintsFor(u, labels)
 	c.GlobalPause, c.HasSlot = pause, hasSlot
 	var err3, err4 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || hasSlot) {
@@ -54,7 +54,7 @@ func (s Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rol
 	candidates, err := tx.Candidates(ctx)
 	for _, c := range candidates {
 		if c.RolloutID == r.ID {
-			r.TightenPolicy(r.Member(c.ID), c.Labels, s.Rules)
+			r.TightenPolicy(r.Member(c.ID), c.Labels, s.Rules())
 		}
 	}
 	return err

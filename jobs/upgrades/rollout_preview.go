@@ -57,7 +57,7 @@ func (s *Rollouts) firstHop(ctx context.Context, r *fleet.Rollout, m *fleet.Memb
 	if c, err = s.DB.Cluster(ctx, m.ClusterID); err != nil {
 		return c, nil, u, err
 	}
-	if hops, err = s.Rules.Catalog.Path(c, r.Version); err != nil {
+	if hops, err = s.Rules().Catalog.Path(c, r.Version); err != nil {
 		return c, nil, u, err
 	}
 	u, err = s.upgrades.draft(ctx, r.Requester, c.ID, hops[0].Request(), fleet.Upgrade{})

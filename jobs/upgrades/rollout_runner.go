@@ -91,7 +91,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		if err != nil {
 			return err
 		}
-		r.TightenPolicy(r.Member(seen.ClusterID), labels, s.Rules)
+		r.TightenPolicy(r.Member(seen.ClusterID), labels, s.Rules())
 		r.Advance(s.Now()) // another cluster may have failed while this one was read
 		m := r.Member(seen.ClusterID)
 		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {

@@ -49,7 +49,9 @@ type fixture struct {
 func newFixture(t *testing.T) fixture {
 	ctx := t.Context()
 	env := jobs.Env{DB: testkit.Must(db.Open(ctx, filepath.Join(t.TempDir(), "db"))), Log: slog.New(slog.DiscardHandler), Now: time.Now}
-	env.Rules.Catalog = fleet.Catalog{{Version: testkit.Must(fleet.ParseVersion("v1.34.1"))}}
+	env.Rules = func() fleet.Rules {
+		return fleet.Rules{Catalog: fleet.Catalog{{Version: testkit.Must(fleet.ParseVersion("v1.34.1"))}}}
+	}
 	upgrades, rollouts := New(env, Options{Clusters: healthyFleet{}, Drivers: map[fleet.Kind]Driver{fleet.CAPI: healthyFleet{}}})
 	t.Cleanup(func() {
 		_, _ = upgrades.Run(ctx), rollouts.Run(ctx) // ctx has ended, so they only shut down

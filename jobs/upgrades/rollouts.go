@@ -42,7 +42,7 @@ func (s *Rollouts) Request(ctx context.Context, by account.User, request fleet.R
 		if err != nil {
 			return err
 		}
-		if r, err = fleet.NewRollout(request, candidates, s.Rules, by, s.Now()); err != nil {
+		if r, err = fleet.NewRollout(request, candidates, s.Rules(), by, s.Now()); err != nil {
 			return err
 		}
 		return tx.AddRollout(ctx, &r)

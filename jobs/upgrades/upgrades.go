@@ -184,7 +184,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
+	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules().PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
 	return u, nil
 }
@@ -219,7 +219,7 @@ func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, 
 // unknownVersion warns of a target that may be a typing mistake.
 func (s *Service) unknownVersion(ctx context.Context, target string) ([]fleet.Result, error) {
 	running, err := s.DB.Versions(ctx)
-	return s.Rules.Catalog.WarnOfUnknown(target, running), err
+	return s.Rules().Catalog.WarnOfUnknown(target, running), err
 }
 
 // Decide applies a user's decision to an upgrade.
@@ -237,7 +237,7 @@ func (s *Service) driverFor(ctx context.Context, clusterID string, planned fleet
 	if err != nil {
 		return nil, fleet.Target{}, err
 	}
-	c = s.Rules.ManagedBy.Resolve(c)
+	c = s.Rules().ManagedBy.Resolve(c)
 	c.Kind, c.UpgradeKind = cmp.Or(planned, c.Kind), ""
 	driver, ok := s.options.Drivers[c.Kind]
 	if !ok {
