@@ -24,6 +24,7 @@ import (
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
 	"slipway/jobs/notify"
+	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 	"slipway/views"
@@ -38,6 +39,7 @@ type Services struct {
 	Upgrades *upgrades.Service
 	Rollouts *upgrades.Rollouts
 	Notifier *notify.Service
+	Config   *reload.Service
 }
 
 // Loads returns how busy each service is, by the name that its metrics carry.

@@ -22,6 +22,7 @@ import (
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
 	"slipway/jobs/notify"
+	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 )
@@ -68,6 +69,7 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	s.Clusters = clusters.New(env, o.Clusters)
 	o.Upgrades.Clusters = s.Clusters
 	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
+	s.Config = reload.New(env, reload.Options{})
 	return s
 }
 
@@ -87,6 +89,7 @@ func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
 func Jobs(s handlers.Services) map[string]func(context.Context) error {
 	return map[string]func(context.Context) error{
 		"check": s.Clusters.Run, "vpc": s.VPCs.Run, "upgrade": s.Upgrades.Run, "rollout": s.Rollouts.Run, "notify": s.Notifier.Run, "prune": s.PruneDaily,
+		"reload": s.Config.Run,
 	}
 }
 
