@@ -3,6 +3,7 @@ package jobs_test
 import (
 	"net/http"
 	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -100,4 +102,26 @@ func TestAListingThatIsNotCompleteLosesNoCluster(t *testing.T) {
 	if c := v.named("prod"); c.Missing() || len(c.Source.Groups) != 3 || warning.SeenAt.After(v.named("mgmt-prod").SeenAt) {
 		t.Errorf("got %+v", c)
 	}
+}
+
+func TestDiscoveryShowsTheImageAndTheSystemOfEachGroup(t *testing.T) {
+	v := newFixture(t).discover("v1beta2", prod(pinsImage, func(s *capisim.ClusterSpec) { s.Workers[1].Image, s.Workers[1].Arch = "ami-arm", "arm64" }))
+	var got []string
+	for _, g := range v.awaitSource("the images", func(s fleet.Source) bool { return s.Groups[2].Image != "" }).Groups {
+		got = append(got, g.Image+" "+g.Systems[0].Arch)
+	}
+	requireEqual(t, "the groups", got, []string{"ami-" + oldVersion + " amd64", "ami-" + oldVersion + " amd64", "ami-arm arm64"})
+
+	v.management.Forbid("awsmachinetemplates")
+	v.restart()
+	s := v.awaitSource("the denial", func(s fleet.Source) bool { return strings.Contains(s.Groups[0].ImageProblem, "may not be read") })
+	requireEqual(t, "the image and the refusal", s.Groups[0].Image+s.Refusal, "")
+}
+
+func TestDiscoveryFollowsTheImageOfAMachineConfigThatIsEdited(t *testing.T) {
+	v := newFixture(t).discover("v1beta2", prod(onVSphere))
+	v.management.Forbid("vspheremachinetemplates")
+	config := v.field(kindAnywhere, "prod", "spec.workerNodeGroupConfigurations[name=a].machineGroupRef.name")
+	v.management.Edit("VSphereMachineConfig", "default", config, `{"spec":{"template":"edited-1-33"}}`)
+	v.awaitSource("the new image", func(s fleet.Source) bool { return s.Groups[1].Image == "edited-1-33" })
 }

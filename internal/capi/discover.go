@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,7 +31,7 @@ type Discoverer struct {
 // DiscoveryHook lets a driver that builds on this one describe the clusters that it owns.
 type DiscoveryHook interface {
 	// AddCaches adds the kinds that the driver reads, and returns the function that adds the driver's details to each listing.
-	AddCaches(context.Context, *kube.Client, *kube.Caches) (enrich func([]fleet.Source), err error)
+	AddCaches(context.Context, *kube.Client, *kube.Caches) (enrich func([]fleet.Source, GroupTemplates), err error)
 	// PicksPatch reports whether an owner picks the patch for the clusters of a namespace, so that kubelets may differ in it.
 	PicksPatch(namespace string) bool
 }
@@ -46,47 +47,65 @@ func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubec
 
 // CheckAccess checks that Slipway may list Cluster API's core kinds, and returns the resources that WatchClusters would watch.
 func (d Discoverer) CheckAccess(ctx context.Context, t fleet.Target) (resources []string, err error) {
-	caches, _, err := d.newCaches(ctx, t)
+	found, err := d.newDiscovery(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return caches.CheckAccess(ctx)
+	return found.caches.CheckAccess(ctx)
 }
 
 // WatchClusters reports a management cluster's clusters, sorted by namespace and name, at first and after each change,
 // until ctx ends or report fails. An incomplete listing has no clusters.
 func (d Discoverer) WatchClusters(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
-	caches, sources, err := d.newCaches(ctx, t)
+	found, err := d.newDiscovery(ctx, t)
 	if err != nil {
 		return err
 	}
-	return caches.Run(ctx, discoveryDebounce, func(sync kube.SyncState) error {
-		listing := fleet.Listing{Complete: sync.Complete, Stale: sync.Stale}
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	reading.Go(func() { found.images.run(ctx) })
+	return found.caches.Run(ctx, discoveryDebounce, func(state kube.SyncState) error {
+		listing := fleet.Listing{Complete: state.Complete, Stale: state.Stale}
 		if listing.Complete {
-			listing.Sources = sources()
+			listing.Sources = found.sources(ctx)
 		}
 		return report(listing)
 	})
 }
 
-// newCaches returns discovery's informers, not yet started, and a function that lists the clusters in their caches.
-func (d Discoverer) newCaches(ctx context.Context, t fleet.Target) (*kube.Caches, func() []fleet.Source, error) {
+// discovery holds the caches of one management cluster.
+type discovery struct {
+	caches *kube.Caches
+	images *imageCache
+	view   view
+	enrich func([]fleet.Source, GroupTemplates)
+}
+
+// newDiscovery starts nothing yet.
+func (d Discoverer) newDiscovery(ctx context.Context, t fleet.Target) (discovery, error) {
 	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
-		return nil, nil, err
+		return discovery{}, err
 	}
 	caches := kube.NewCaches(m.client)
 	v, err := m.view(ctx, caches)
 	v.imageFields, v.hook = d.ImageFields, d.Hook
-	enrich := func([]fleet.Source) {}
+	enrich := func([]fleet.Source, GroupTemplates) {}
 	if err == nil && d.Hook != nil {
 		enrich, err = d.Hook.AddCaches(ctx, m.client, caches)
 	}
-	return caches, func() []fleet.Source {
-		sources := v.sources(time.Now())
-		enrich(sources)
-		return sources
-	}, err
+	return discovery{caches, newImageCache(m, d.ImageFields, caches.Changed), v, enrich}, err
+}
+
+// sources lists the clusters in the caches.
+func (d discovery) sources(ctx context.Context) []fleet.Source {
+	templates := GroupTemplates{}
+	sources := d.view.sources(time.Now(), templates)
+	d.enrich(sources, templates)
+	d.images.describe(ctx, templates)
+	return sources
 }
 
 // view reads a whole management cluster from the informers' caches.
@@ -148,7 +167,7 @@ func (m management) cacheControlPlanes(ctx context.Context, caches *kube.Caches)
 	return byKind, nil
 }
 
-func (v view) sources(now time.Time) []fleet.Source {
+func (v view) sources(now time.Time, templates GroupTemplates) []fleet.Source {
 	type key struct{ namespace, kind, name string }
 	var all []*objects
 	byName := map[key]*objects{}
@@ -216,7 +235,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	sources := make([]fleet.Source, len(all))
 	for i, o := range all {
 		o.setOwner(nil)
-		sources[i] = o.source(now)
+		sources[i] = o.source(now, templates)
 		sources[i].Paused, sources[i].Undecodable = o.cluster.paused(), display.ListNames(decodeErrors[o])
 		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsDenied, v.etcdDenied
 	}

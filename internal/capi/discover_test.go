@@ -40,10 +40,17 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 			return *latest.Load()
 		}
 
+		_, nodes, err := kube.Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: s.prod.Kubeconfig()})
+		check(t, err)
+		if n := nodes[1]; nodes[0].Pool != "prod-cp" || n.Pool != "prod-md" || n.OS == "" || n.Kernel == "" || n.Runtime == "" || n.Arch != "amd64" {
+			t.Errorf("got the Nodes %+v", nodes)
+		}
 		group := func(kind, name string) fleet.Group {
 			return fleet.Group{
 				Kind: kind, Name: name, ControlPlane: kind == kubeadmKind, Version: oldVersion, Replicas: 1, Ready: 1,
 				TemplateKind: "AWSMachineTemplate", Template: name, TakesImage: true,
+				ImageProblem: "AWSMachineTemplate " + name + " pins no image, so one is looked up by the version",
+				Systems:      []fleet.NodeInfo{nodes[0].NodeInfo},
 			}
 		}
 		want := s.target.Cluster.Source

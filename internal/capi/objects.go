@@ -158,12 +158,10 @@ type machine struct {
 		Deletion struct {
 			VolumesSince metav1.Time `json:"waitForNodeVolumeDetachStartTime"` // set once its drain is over
 		} `json:"deletion"`
-		FailureMessage string `json:"failureMessage"` // v1beta1
-		NodeInfo       struct {
-			KubeletVersion string `json:"kubeletVersion"`
-		} `json:"nodeInfo"`
-		Conditions kube.Conditions `json:"conditions"`
-		Preview    struct {
+		FailureMessage string          `json:"failureMessage"` // v1beta1
+		NodeInfo       kube.NodeInfo   `json:"nodeInfo"`
+		Conditions     kube.Conditions `json:"conditions"`
+		Preview        struct {
 			Conditions kube.Conditions `json:"conditions"`
 		} `json:"v1beta2"` // v1beta1 carries the newer conditions here
 	} `json:"status"`

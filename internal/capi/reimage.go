@@ -58,7 +58,7 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 			return c, err
 		}
 	}
-	c.pin = machineimage.Pin{Unknown: "is of a provider that Slipway does not know"}
+	c.pin = machineimage.Pin{Unknown: unknownProvider}
 	if known {
 		c.pin = field.Read(c.from.document())
 	}

@@ -11,7 +11,8 @@ import (
 )
 
 // source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
-func (o objects) source(now time.Time) fleet.Source {
+// It notes where the image of each group is to be read.
+func (o objects) source(now time.Time, templates GroupTemplates) fleet.Source {
 	meta, groups := o.cluster.Meta, o.groups()
 	withoutPools := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
 	s := fleet.Source{
@@ -36,6 +37,7 @@ func (o objects) source(now time.Time) fleet.Source {
 			Version: display.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(withoutPools) && g.rolling(now) != "",
 			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
 			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
+			Systems:    g.systems(),
 		}
 		if described.Rolling {
 			described.Machines = g.describeMachines(now)
@@ -45,6 +47,11 @@ func (o objects) source(now time.Time) fleet.Source {
 		}
 		g.describeProblems(&described, now)
 		s.Groups = append(s.Groups, described)
+	}
+	for i, g := range groups {
+		if g.spec.Infrastructure.Name != "" {
+			templates[&s.Groups[i]] = templateAt(g.spec.Infrastructure, g.ref.Namespace)
+		}
 	}
 	return s
 }

@@ -57,6 +57,10 @@ func (c cluster) ref() fleet.Ref {
 	return fleet.Ref{APIVersion: Clusters.GroupVersion().String(), Kind: "Cluster", Namespace: c.Meta.Namespace, Name: c.Meta.Name, UID: c.Meta.UID}
 }
 
+func (c cluster) configOf(g group) capi.Template {
+	return capi.Template{APIGroup: Clusters.Group, Kind: g.Machines.Kind, Namespace: c.Meta.Namespace, Name: g.Machines.Name}
+}
+
 // OwnerStatus reports the controller's state. None of its conditions compares versions, so they can delay verify but prove nothing.
 func (c cluster) OwnerStatus() capi.OwnerStatus {
 	s, status := capi.OwnerStatus{Tool: c.Meta.Tool("Cluster")}, c.Status

@@ -20,14 +20,14 @@ type discoveryHook struct{ imageFields machineimage.Kinds }
 
 func (discoveryHook) PicksPatch(namespace string) bool { return namespace == systemNamespace }
 
-func (h discoveryHook) AddCaches(ctx context.Context, client *kube.Client, caches *kube.Caches) (func([]fleet.Source), error) {
+func (h discoveryHook) AddCaches(ctx context.Context, client *kube.Client, caches *kube.Caches) (func([]fleet.Source, capi.GroupTemplates), error) {
 	apis, err := client.APIs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	all := kube.Query{Resource: Clusters}
 	clusters, denied, err := kube.AddOptionalCache[cluster](ctx, caches, all, len(apis[all.Resource.Group]) > 0)
-	return func(sources []fleet.Source) {
+	return func(sources []fleet.Source, templates capi.GroupTemplates) {
 		named := map[string][]cluster{}
 		for _, c := range clusters() {
 			named[c.Meta.Name] = append(named[c.Meta.Name], *c)
@@ -47,9 +47,27 @@ func (h discoveryHook) AddCaches(ctx context.Context, client *kube.Client, cache
 				s.Refusal = "EKS Anywhere may own it, and its Clusters cannot be read: " + denied
 			case len(named[s.Name]) > 0:
 				h.describe(s, named[s.Name])
+				named[s.Name][0].setTemplates(s, templates)
 			}
 		}
 	}, err
+}
+
+// setTemplates has each group's image read from its machine config, which is where a request changes it.
+func (c cluster) setTemplates(s *fleet.Source, templates capi.GroupTemplates) {
+	workers := map[string]group{}
+	for _, g := range c.Spec.Workers {
+		workers[c.Meta.Name+"-"+g.Name] = g
+	}
+	for i, described := range s.Groups {
+		g := workers[described.Name]
+		if described.ControlPlane {
+			g = c.Spec.ControlPlane
+		}
+		if g.Machines.Name != "" {
+			templates[&s.Groups[i]] = c.configOf(g)
+		}
+	}
 }
 
 func (h discoveryHook) describe(s *fleet.Source, found []cluster) {

@@ -48,7 +48,7 @@ func wantWords(t *testing.T, got, words string) {
 func TestWithoutTheRightToListItsClustersOnlyThoseInItsNamespaceAreRefused(t *testing.T) {
 	client := serve(t, map[string]string{"/apis": `{"groups": [{"name": "anywhere.eks.amazonaws.com", "versions": [{"version": "v1alpha1"}]}]}`})
 	sources := []fleet.Source{{Namespace: "default"}, {Namespace: systemNamespace}}
-	testkit.Must(discoveryHook{}.AddCaches(t.Context(), client, kube.NewCaches(client)))(sources)
+	testkit.Must(discoveryHook{}.AddCaches(t.Context(), client, kube.NewCaches(client)))(sources, capi.GroupTemplates{})
 	wantWords(t, sources[0].Refusal, "")
 	wantWords(t, sources[1].Refusal, "EKS Anywhere may own it, and its Clusters cannot be read")
 }

@@ -27,7 +27,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 		return capi.Edit{}, nil // the bundle picks it
 	}
 	minor := strings.TrimPrefix(p.Request.Version.Series(), "v")
-	m.Template = capi.Template{APIGroup: Clusters.Group, Kind: g.Machines.Kind, Namespace: o.Meta.Namespace, Name: g.Machines.Name}
+	m.Template = o.configOf(g)
 	m.Moves = cmp.Or(g.Pin, o.Spec.Version) != minor
 	next, err := p.Reimage(m)
 	switch {

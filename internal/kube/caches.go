@@ -38,7 +38,7 @@ func AddCache[T any](set *Caches, q Query) func() []*T {
 }
 
 func addCache[T any](set *Caches, q Query) func() []*T {
-	objects := newObjectCache[T](set.client, q, set.changed)
+	objects := newObjectCache[T](set.client, q, set.Changed)
 	set.all, set.resources = append(set.all, objects), append(set.resources, q.Resource.String())
 	return objects.items
 }
@@ -96,7 +96,8 @@ func (set *Caches) syncState() SyncState {
 	return combined
 }
 
-func (set *Caches) changed() {
+// Changed makes Run report again, as an event of a cache does.
+func (set *Caches) Changed() {
 	select {
 	case set.dirty <- struct{}{}:
 	default:
@@ -126,7 +127,7 @@ func (set *Caches) Run(ctx context.Context, minInterval time.Duration, report fu
 		return now.current || !now.Stale.IsZero() && (now.Complete || time.Since(started) > failureGrace), nil
 	})
 
-	set.changed()
+	set.Changed()
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for last := (SyncState{}); ; {

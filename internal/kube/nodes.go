@@ -24,10 +24,43 @@ type node struct {
 	Status struct {
 		Conditions Conditions           `json:"conditions"`
 		Addresses  []corev1.NodeAddress `json:"addresses"`
-		NodeInfo   struct {
-			KubeletVersion string `json:"kubeletVersion"`
-		} `json:"nodeInfo"`
+		NodeInfo   NodeInfo             `json:"nodeInfo"`
 	} `json:"status"`
+}
+
+// NodeInfo is the status.nodeInfo of a Node, which Cluster API copies to its Machine.
+type NodeInfo struct {
+	KubeletVersion string `json:"kubeletVersion"`
+	OSImage        string `json:"osImage"`
+	KernelVersion  string `json:"kernelVersion"`
+	Runtime        string `json:"containerRuntimeVersion"`
+	Architecture   string `json:"architecture"`
+}
+
+// System returns the software that the Node has booted, safe to display.
+func (i NodeInfo) System() fleet.NodeInfo {
+	return fleet.NodeInfo{
+		OS: display.Sanitize(i.OSImage), Kernel: display.Sanitize(i.KernelVersion), Runtime: display.Sanitize(i.Runtime), Arch: display.Sanitize(i.Architecture),
+	}
+}
+
+// image returns the image that a managed node group has labelled the Node with, or "".
+func (n node) image() (image string) {
+	for key, value := range n.Meta.Labels {
+		if strings.HasSuffix(key, "/nodegroup-image") {
+			image = max(image, value) // any order will do, as long as it is always the same
+		}
+	}
+	return display.Sanitize(image)
+}
+
+// group returns the name of the control plane, MachineDeployment or MachinePool that Cluster API made the Node for, or "".
+func (n node) group() string {
+	name := n.Meta.Annotations[ClusterAPIGroup+"/owner-name"]
+	if i := strings.LastIndex(name, "-"); i > 0 && n.Meta.Annotations[ClusterAPIGroup+"/owner-kind"] == "MachineSet" {
+		name = name[:i] // a MachineSet has its MachineDeployment's name, and a random suffix
+	}
+	return display.Sanitize(name)
 }
 
 // leaving reports whether the Node is being deleted, or an autoscaler has begun to remove it.
@@ -70,6 +103,9 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),
 			Provider:     n.provider(),
+			Image:        n.image(),
+			NodeInfo:     n.Status.NodeInfo.System(),
+			Pool:         n.group(),
 			Created:      n.Meta.Created.UTC(),
 			Labels:       n.Meta.Labels,
 			Leaving:      n.leaving(),

@@ -122,7 +122,7 @@ func (c *Cluster) addWorkers(root *k8s.Object, pool Pool) {
 	}
 	o, version := c.newChild(root, kind, c.Name+"-"+pool.Name), cmp.Or(pool.Version, c.Spec.Version)
 	o.Spec = k8s.Spec{ClusterName: c.Name, Replicas: &pool.Replicas, Template: &k8s.Template{Spec: k8s.TemplateSpec{
-		ClusterName: c.Name, Version: c.Spec.specVersion(version), InfrastructureRef: c.addTemplate(root, o.Name, c.Spec.image(version)),
+		ClusterName: c.Name, Version: c.Spec.specVersion(version), InfrastructureRef: c.addTemplate(root, o.Name, cmp.Or(pool.Image, c.Spec.image(version))),
 	}}}
 	if !pool.MachinePool {
 		o.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{k8s.LabelCluster: c.Name, labelDeployment: o.Name}}

@@ -43,7 +43,7 @@ type Cluster struct {
 	frozen     bool
 	outage     int                         // steps until a SelfManaged cluster's API is back
 	serial     int                         // machines made so far
-	booting    map[string]string           // the kubelet version of each machine whose Node is not ready yet
+	booting    map[string]k8s.NodeInfo     // what each machine runs whose Node is not ready yet
 	ages       map[types.UID]generationAge // by the UID of a group or of the Cluster
 	statusSums map[types.UID]uint32        // a checksum of the last status written to each object
 	pods       kubesim.PodCount            // the CNI's pods as of the last step
@@ -61,7 +61,7 @@ func newCluster(m *Management, cs ClusterSpec) *Cluster {
 		Spec:       cs,
 		Management: m,
 		namespace:  cs.Namespace,
-		booting:    map[string]string{},
+		booting:    map[string]k8s.NodeInfo{},
 		ages:       map[types.UID]generationAge{},
 		statusSums: map[types.UID]uint32{},
 	}
@@ -158,8 +158,8 @@ func (c *Cluster) collectGarbage() {
 		}
 	}
 	for _, node := range c.Store.List(k8s.KindNode) {
-		for annotation, kind := range map[string]string{annotationMachine: kindMachine, annotationPool: kindMachinePool} {
-			if owner, ok := node.Annotations[annotation]; ok && c.object(kind, owner) == nil {
+		for kind, owner := range map[string]string{kindMachine: node.Annotations[annotationMachine], kindMachinePool: poolOf(node)} {
+			if owner != "" && c.object(kind, owner) == nil {
 				c.Store.Remove(node.Key())
 			}
 		}

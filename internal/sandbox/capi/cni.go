@@ -19,7 +19,7 @@ func (c *Cluster) cniPods() (objects []k8s.Manifest) {
 		pod := c.NewPod(ds.Namespace, sim.WithSuffix(ds.Name, node.Name), node.Name, container)
 		pod.Labels, pod.OwnerReferences = ds.Spec.Selector.MatchLabels, ds.AsOwner()
 		switch {
-		case c.failures.cniUnpullable && c.booting[node.Name] != "":
+		case c.failures.cniUnpullable && c.booting[node.Name] != k8s.NodeInfo{}:
 			pod.Status.Phase = "Pending"
 			objects = append(objects,
 				waiting(pod, container, 0, "ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", container.Image)),

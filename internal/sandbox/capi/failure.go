@@ -110,7 +110,7 @@ func (c *Cluster) StopKubelet(node string, on bool) {
 		if r == nil {
 			return
 		}
-		st := kubesim.NodeStatus(r.Status.NodeInfo.KubeletVersion, true, "")
+		st := kubesim.NodeStatusWith(r.Status.NodeInfo, true, "")
 		if on {
 			for i, was := range st.Conditions {
 				st.Conditions[i] = k8s.Condition{Type: was.Type, Status: metav1.ConditionUnknown, Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status."}

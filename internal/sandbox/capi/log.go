@@ -75,7 +75,7 @@ func roleOf(r *k8s.Record) string {
 		return "etcd"
 	case r.Kind == kindControlPlane || metav1.HasLabel(r.ObjectMeta, labelControlPlane):
 		return "control-plane"
-	case isWorkers(r) || r.Labels[labelDeployment] != "" || r.Annotations[annotationPool] != "":
+	case isWorkers(r) || r.Labels[labelDeployment] != "" || poolOf(r) != "":
 		return "worker"
 	default:
 		return ""

@@ -36,7 +36,7 @@ func (c *Cluster) addMachine(g group) *k8s.Record {
 	infrastructure.Kind, infrastructure.Name = strings.TrimSuffix(infrastructure.Kind, "Template"), m.Name
 	m.Spec = k8s.Spec{ClusterName: c.Name, Version: g.version, InfrastructureRef: &infrastructure}
 	m.Spec.ProviderID = c.provision(m.Name)
-	c.booting[m.Name] = c.kubelet(g)
+	c.booting[m.Name] = c.nodeInfo(g)
 	return c.Management.Store.Ensure(m)
 }
 
@@ -45,17 +45,21 @@ var (
 	patchInVersion = regexp.MustCompile(`^(v\d+\.\d+\.)\d+`)
 )
 
-// kubelet returns the version that a new machine will run. A version in the image's name overrides the spec.
-func (c *Cluster) kubelet(g group) string {
-	var inImage []byte
+// nodeInfo returns what a new machine will run. A version in the image's name overrides the spec.
+func (c *Cluster) nodeInfo(g group) k8s.NodeInfo {
+	var image []byte
 	if t := c.object(g.template.Kind, g.template.Name); t != nil {
-		inImage = versionInImage.Find(sim.Encode(t.Spec.Template))
+		image = sim.Encode(t.Spec.Template)
 	}
-	kubelet := cmp.Or(string(inImage), anywhere.KubeletVersion(g.version))
+	kubelet := cmp.Or(string(versionInImage.Find(image)), anywhere.KubeletVersion(g.version))
 	if c.Spec.Bottlerocket {
 		kubelet = patchInVersion.ReplaceAllString(kubelet, "${1}0")
 	}
-	return kubelet + c.Spec.KubeletSuffix
+	var architecture string
+	if i := slices.IndexFunc(c.Spec.Workers, func(p Pool) bool { return c.Name+"-"+p.Name == g.Name }); i >= 0 {
+		architecture = c.Spec.Workers[i].Arch
+	}
+	return kubesim.NodeInfo(kubelet+c.Spec.KubeletSuffix, kubelet+string(image), architecture)
 }
 
 // hasBrokenImage reports whether a machine template has an image that is broken.
@@ -102,7 +106,7 @@ func (c *Cluster) boot(machine *k8s.Record) (moved bool) {
 	case t.nodeUnready:
 		c.keepUnready(node, "container runtime is down")
 	default:
-		c.Store.SetStatus(node.Key(), kubesim.NodeStatus(c.booting[machine.Name], true, ""))
+		c.Store.SetStatus(node.Key(), kubesim.NodeStatusWith(c.booting[machine.Name], true, ""))
 		delete(c.booting, machine.Name)
 		return true
 	}
@@ -110,12 +114,17 @@ func (c *Cluster) boot(machine *k8s.Record) (moved bool) {
 }
 
 func (c *Cluster) keepUnready(node *k8s.Record, message string) {
-	c.Store.SetStatus(node.Key(), kubesim.NodeStatus(c.booting[node.Name], false, message))
+	c.Store.SetStatus(node.Key(), kubesim.NodeStatusWith(c.booting[node.Name], false, message))
 }
 
 func (c *Cluster) addNode(machine *k8s.Record, ready bool) {
-	node := c.NewNode(machine.Name, c.booting[machine.Name], metav1.HasLabel(machine.ObjectMeta, labelControlPlane), ready)
+	info := c.booting[machine.Name]
+	node := c.NewNode(machine.Name, info.KubeletVersion, metav1.HasLabel(machine.ObjectMeta, labelControlPlane), ready)
+	node.Status.NodeInfo = info
 	node.Annotations = map[string]string{annotationMachine: machine.Name, k8s.LabelCluster: c.Name}
+	for _, owner := range machine.OwnerReferences {
+		node.Annotations[annotationOwnerKind], node.Annotations[annotationOwnerName] = owner.Kind, owner.Name
+	}
 	node.Spec.ProviderID = machine.Spec.ProviderID
 	c.Store.Ensure(node)
 }
@@ -128,23 +137,33 @@ func (g group) nodeOutdated(node *k8s.Record) bool {
 }
 
 func (c *Cluster) poolNodes(g group) []*k8s.Record {
-	return slices.DeleteFunc(c.Store.List(k8s.KindNode), func(n *k8s.Record) bool { return n.Annotations[annotationPool] != g.Name })
+	return slices.DeleteFunc(c.Store.List(k8s.KindNode), func(n *k8s.Record) bool { return poolOf(n) != g.Name })
+}
+
+// poolOf names a Node's MachinePool, or returns "".
+func poolOf(node *k8s.Record) string {
+	if node.Annotations[annotationOwnerKind] != kindMachinePool {
+		return ""
+	}
+	return node.Annotations[annotationOwnerName]
 }
 
 func (c *Cluster) addPoolNode(g group, ready bool) {
 	c.serial++
-	node := c.NewNode(sim.WithSuffix(g.Name, strconv.Itoa(c.serial)), c.kubelet(g), false, ready)
-	node.Annotations = map[string]string{annotationPool: g.Name, annotationTemplate: g.machineSpecID(), k8s.LabelCluster: c.Name}
+	info := c.nodeInfo(g)
+	node := c.NewNode(sim.WithSuffix(g.Name, strconv.Itoa(c.serial)), info.KubeletVersion, false, ready)
+	node.Status.NodeInfo = info
+	node.Annotations = map[string]string{annotationOwnerKind: kindMachinePool, annotationOwnerName: g.Name, annotationTemplate: g.machineSpecID(), k8s.LabelCluster: c.Name}
 	c.Store.Ensure(node)
 	if !ready {
-		c.booting[node.Name] = node.Status.NodeInfo.KubeletVersion
+		c.booting[node.Name] = info
 	}
 }
 
 // rollPool takes one step. A replacement takes three: a Node joins, it turns ready, and an old one is removed.
 func (c *Cluster) rollPool(g group) {
 	nodes := c.poolNodes(g)
-	booting := slices.IndexFunc(nodes, func(n *k8s.Record) bool { return c.booting[n.Name] != "" })
+	booting := slices.IndexFunc(nodes, func(n *k8s.Record) bool { return c.booting[n.Name] != k8s.NodeInfo{} })
 	outdated := slices.IndexFunc(nodes, g.nodeOutdated)
 	switch {
 	case booting >= 0:

@@ -145,7 +145,8 @@ const (
 	annotationMachine   = "cluster.x-k8s.io/machine"
 	annotationTemplate  = "cluster.x-k8s.io/cloned-from-name"
 	annotationEndpoints = "controlplane.cluster.x-k8s.io/etcd-endpoints"
-	annotationPool      = "cluster.x-k8s.io/owner-name" // on a MachinePool's Nodes
+	annotationOwnerKind = "cluster.x-k8s.io/owner-kind" // on a Node
+	annotationOwnerName = "cluster.x-k8s.io/owner-name"
 	annotationDelete    = "cluster.x-k8s.io/delete-machine"
 	annotationMinSize   = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 	annotationMaxSize   = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"

@@ -57,6 +57,8 @@ type Pool struct {
 	Name        string
 	Replicas    int
 	Version     string // "" means the cluster's
+	Image       string // "" means the cluster's; a ClusterClass and EKS Anywhere would replace any other
+	Arch        string // "" means amd64
 	MachinePool bool   // it has Nodes but no Machines
 	Autoscaled  bool   // it has the autoscaler's annotations, and its owner leaves its replicas alone
 }

@@ -134,6 +134,10 @@ type Status struct {
 // NodeInfo is what a kubelet reports about itself.
 type NodeInfo struct {
 	KubeletVersion string `json:"kubeletVersion"`
+	OSImage        string `json:"osImage,omitzero"`
+	KernelVersion  string `json:"kernelVersion,omitzero"`
+	Runtime        string `json:"containerRuntimeVersion,omitzero"`
+	Architecture   string `json:"architecture,omitzero"`
 }
 
 // NodeAddress is one of a Node's addresses.

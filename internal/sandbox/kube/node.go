@@ -78,9 +78,14 @@ func (s *Server) NewNode(name, kubelet string, controlPlane, ready bool) k8s.Obj
 	return node
 }
 
-// NodeStatus returns a Node's status. The message is the Ready condition's.
+// NodeStatus returns the status of a Node with the usual image for its kubelet. The message is the Ready condition's.
 func NodeStatus(kubelet string, ready bool, message string) k8s.Status {
-	return k8s.Status{NodeInfo: k8s.NodeInfo{KubeletVersion: kubelet}, Conditions: []k8s.Condition{
+	return NodeStatusWith(NodeInfo(kubelet, kubelet, ""), ready, message)
+}
+
+// NodeStatusWith is NodeStatus for a Node with any image.
+func NodeStatusWith(info k8s.NodeInfo, ready bool, message string) k8s.Status {
+	return k8s.Status{NodeInfo: info, Conditions: []k8s.Condition{
 		k8s.NewCondition("MemoryPressure", false, "", "KubeletHasSufficientMemory"),
 		k8s.NewCondition("DiskPressure", false, "", "KubeletHasNoDiskPressure"),
 		k8s.NewCondition("PIDPressure", false, "", "KubeletHasSufficientPID"),
