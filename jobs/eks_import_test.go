@@ -38,7 +38,7 @@ func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
 	requireEqual(t, "VPC", c.Hosted.VPCID, f.eks.VPC.ID)
 	requireEqual(t, "groups", len(ekstypes.Decode(c.Hosted).Groups), 2)
 	requireEqual(t, "warnings", messages(c), nil)
-	requireEqual(t, "reads", f.calls("eks:List")+f.calls("eks:Describe"), f.calls(""))
+	requireEqual(t, "reads", f.calls("eks:List")+f.calls("eks:Describe")+f.calls("ssm:Get"), f.calls(""))
 	requireEqual(t, "writes to the cluster", len(f.eks.Writes()), 0)
 }
 

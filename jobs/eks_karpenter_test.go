@@ -61,8 +61,9 @@ func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
 	for name, nodes := range map[string]map[awssim.NodeKind]int{"plain": nil, "auto": {awssim.AutoMode: 1}} {
 		f := w.importEKS(awssim.EKSSpec{Name: name, Nodes: nodes})
 		f.eks.Forbid("nodepools", "nodeclaims")
+		before := f.calls("ssm:")
 		results := f.submit("1.34", fleet.Options{}).upgrade().Preflight.Results
-		if slices.ContainsFunc(results, func(r fleet.Result) bool { return strings.Contains(string(r.Cause)+r.Message, "arpenter") }) || f.calls("ssm:") > 0 {
+		if slices.ContainsFunc(results, func(r fleet.Result) bool { return strings.Contains(string(r.Cause)+r.Message, "arpenter") }) || f.calls("ssm:") > before {
 			t.Errorf("%s has %+v", name, results)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"regexp"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -120,11 +121,26 @@ func (l rateLimitedClient) Do(r *http.Request) (*http.Response, error) {
 var CauseBusy = fleet.DefineCause("eks-busy", "EKS is busy with another update",
 	"Slipway waits, and then sends its own. EKS also refuses updates while it patches a control plane, which shows nowhere.")
 
-// HasParameter reports whether SSM has a parameter. Refused means that SSM cannot be queried.
-func (r Region) HasParameter(ctx context.Context, name string) (bool, error) {
-	_, err := ssm.NewFromConfig(r.optionalSettings()).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
-	if codeOf(err) == "ParameterNotFound" {
-		return false, nil
+// Parameter is the value of an SSM parameter.
+type Parameter struct {
+	Value    string
+	Modified time.Time
+}
+
+// Parameter returns the zero value if SSM has no such parameter. Refused means that SSM cannot be queried.
+func (r Region) Parameter(ctx context.Context, name string) (Parameter, error) {
+	out, err := ssm.NewFromConfig(r.optionalSettings()).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	switch {
+	case codeOf(err) == "ParameterNotFound", err == nil && out.Parameter == nil:
+		return Parameter{}, nil
+	case err != nil:
+		return Parameter{}, r.explainOptional(err, "read an SSM parameter")
 	}
-	return err == nil, r.explainOptional(err, "read an SSM parameter")
+	return Parameter{Text(out.Parameter.Value), sdk.ToTime(out.Parameter.LastModifiedDate).UTC()}, nil
+}
+
+// HasParameter reports whether SSM has a parameter.
+func (r Region) HasParameter(ctx context.Context, name string) (bool, error) {
+	parameter, err := r.Parameter(ctx, name)
+	return parameter.Value != "", err
 }

@@ -17,6 +17,7 @@ import (
 type ami struct {
 	id   string
 	name string // empty if Slipway may not read it
+	arch string // likewise
 }
 
 func (i ami) String() string {
@@ -41,14 +42,20 @@ func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
 	if err != nil || id == "" {
 		return ami{}, err
 	}
-	name, err := cached(a, id, func() (name string, err error) {
-		out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}})
+	image, err := a.describeAMI(ctx, id)
+	return image, onlyOutage(err)
+}
+
+// describeAMI returns at least the ID, even with an error.
+func (a api) describeAMI(ctx context.Context, id string) (ami, error) {
+	return cached(a, id, func() (ami, error) {
+		found := ami{id: id}
+		out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}, IncludeDeprecated: new(true)})
 		for _, image := range orZero(out).Images {
-			name = aws.Text(image.Name)
+			found.name, found.arch = aws.Text(image.Name), kubernetesArch(string(image.Architecture))
 		}
-		return name, a.Explain(err, "read the AMI "+id)
+		return found, a.Explain(err, "read the AMI "+id)
 	})
-	return ami{id, name}, onlyOutage(err)
 }
 
 // amiIfReadable is like ami, but returns an unknown AMI if AWS refuses the read.

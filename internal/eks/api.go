@@ -77,7 +77,10 @@ func (a api) group(ctx context.Context, name string) (group, error) {
 		Name: display.Sanitize(name), Version: "v" + aws.Text(found.Version), AMIType: display.Sanitize(string(found.AmiType)),
 		Size:           int(sdk.ToInt32(orZero(found.ScalingConfig).DesiredSize)),
 		LaunchTemplate: cmp.Or(aws.Text(template.Name), aws.Text(template.Id)), LaunchTemplateVersion: aws.Text(template.Version),
+		Release: aws.Text(found.ReleaseVersion),
 	}}
+	_, arch, _ := amiType(g.AMIType).parts()
+	g.Arch = kubernetesArch(arch)
 	g.resource = resource{
 		ref:    ref(ekstypes.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
 		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},

@@ -70,12 +70,17 @@ func (d *Driver) readHosted(ctx context.Context, known fleet.HostedCluster) (fle
 
 	groups, err1 := a.groups(ctx)
 	for _, g := range groups {
+		if g.Custom() && g.Release != "" {
+			image, _ := a.describeAMI(ctx, g.Release) // without its name, the ID is shown
+			g.AMIName, g.Arch = image.name, image.arch
+		}
 		c.Groups = append(c.Groups, g.NodeGroup)
 	}
 	releases, err2 := a.releases(ctx)
 	c.Support.StandardEnd, c.Support.ExtendedEnd = releases[c.Version].standardEnd, releases[c.Version].extendedEnd
 	addons, err3 := a.addonNames(ctx)
 	c.Addons = addons
+	a.recommend(ctx, c.Groups, len(ekstypes.Decode(known).Groups) > 0 && known.ReadAt.IsZero()) // Check now clears ReadAt
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		c.Problem = fault.MessageOf(err)
 		c.keep(ekstypes.Decode(known), err1 != nil, err3 != nil, err2 != nil)

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,7 @@ import (
 const distroSuffix = "-eks-"
 
 var info = fleet.KindInfo{
-	Kind: ekstypes.Kind, Name: "EKS", Hosted: true, OwnCalendar: true,
+	Kind: ekstypes.Kind, Name: "EKS", Hosted: true, OwnCalendar: true, RollbackWindow: 7 * 24 * time.Hour,
 	Distribution: fleet.Distribution{
 		Suffix: distroSuffix, Calendar: fleet.SupportCalendar{ID: "eks-d", Name: "EKS-D"},
 		Unrecognized: "Slipway has found no EKS cluster with its endpoint; if it is on EKS, add its account and region to the config file",
@@ -48,7 +49,15 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 	for _, g := range e.Groups {
 		group := fleet.NodeGroup{
 			Kind: ekstypes.NodeGroupKind, Name: g.Name, Version: g.Version, Image: g.AMIType, Size: g.Size,
-			Template: g.LaunchTemplate, TemplateVersion: g.LaunchTemplateVersion,
+			Template: g.LaunchTemplate, TemplateVersion: g.LaunchTemplateVersion, OwnImage: g.Custom(),
+			Arch: g.Arch, Systems: systemsOf(nodesOf(g.Name, nodes)), Release: cmp.Or(g.AMIName, g.Release),
+			Recommended: g.Recommended, RecommendedAt: g.RecommendedAt, ReleaseProblem: g.ReleaseProblem,
+		}
+		if g.Recommended+g.ReleaseProblem == "" { // an earlier version of Slipway stored it
+			group.ReleaseProblem = "its release has not been read yet"
+		}
+		if g.Arch == "" && len(group.Systems) > 0 {
+			group.Arch = group.Systems[0].Arch
 		}
 		if g.Custom() {
 			group.Image = "Custom AMI"
@@ -62,6 +71,19 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 	}
 	inventory.Form = requestForm(e, behind)
 	return inventory
+}
+
+// systemsOf returns what the Nodes run, each once and sorted.
+func systemsOf(nodes []fleet.Node) (systems []fleet.NodeInfo) {
+	for _, n := range nodes {
+		if n.NodeInfo != (fleet.NodeInfo{}) && !slices.Contains(systems, n.NodeInfo) {
+			systems = append(systems, n.NodeInfo)
+		}
+	}
+	slices.SortFunc(systems, func(a, b fleet.NodeInfo) int {
+		return slices.Compare([]string{a.OS, a.Kernel, a.Runtime, a.Arch}, []string{b.OS, b.Kernel, b.Runtime, b.Arch})
+	})
+	return systems
 }
 
 func (d *Driver) facts(c fleet.Cluster, e ekstypes.Cluster) []fleet.Fact {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"time"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -45,7 +46,7 @@ func Decode(h fleet.HostedCluster) Cluster {
 // Encode returns the cluster as Slipway stores it.
 func (c Cluster) Encode() fleet.HostedCluster {
 	c.Kind = Kind
-	c.DriverData, _ = json.Marshal(c.Details) // strings, numbers and bools cannot fail
+	c.DriverData, _ = json.Marshal(c.Details) // plain values cannot fail
 	return c.HostedCluster
 }
 
@@ -69,6 +70,15 @@ type NodeGroup struct {
 
 	LaunchTemplate        string `json:"launchTemplate,omitempty"`
 	LaunchTemplateVersion string `json:"launchTemplateVersion,omitempty"`
+
+	Release string `json:"release,omitempty"` // its releaseVersion, which for a custom AMI is the AMI's ID
+	AMIName string `json:"amiName,omitempty"` // of a custom AMI, if Slipway may read it
+	Arch    string `json:"arch,omitempty"`    // as in amd64; empty if it is not known
+
+	// Recommended is the release that SSM recommends for its minor and AMI type. If it is empty, ReleaseProblem says why.
+	Recommended    string    `json:"recommended,omitempty"`
+	RecommendedAt  time.Time `json:"recommendedAt,omitzero"`
+	ReleaseProblem string    `json:"releaseProblem,omitempty"`
 }
 
 // Custom reports whether the group's launch template names its AMI, so that only a new template version upgrades it.

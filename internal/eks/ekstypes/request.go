@@ -2,6 +2,7 @@ package ekstypes
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 // The request fields. Each takes the name of a node group or an add-on after a dot.
 const (
 	LaunchTemplateField = "launchTemplate"
+	ReleaseVersionField = "releaseVersion"
 	ForceField          = "force"
 	AddonVersionField   = "addonVersion"
 )
@@ -24,6 +26,7 @@ const KeepAddon = "keep"
 // Options are the request fields that apply only to EKS clusters.
 type Options struct {
 	LaunchTemplates map[string]string // the new version of the launch template of each group that has a custom AMI
+	ReleaseVersions map[string]string // the new AMI release of each group that has one of Amazon's AMIs
 	Force           []string          // the groups whose pods are terminated even if a PodDisruptionBudget blocks the eviction
 	AddonVersions   map[string]string // a version or KeepAddon by the add-on's name, both in lower case
 }
@@ -33,6 +36,9 @@ func (o Options) Fields() map[string]string {
 	fields := map[string]string{}
 	for group, version := range o.LaunchTemplates {
 		fields[LaunchTemplateField+"."+group] = version
+	}
+	for group, release := range o.ReleaseVersions {
+		fields[ReleaseVersionField+"."+group] = release
 	}
 	for _, group := range o.Force {
 		if strings.TrimSpace(group) != "" {
@@ -45,9 +51,11 @@ func (o Options) Fields() map[string]string {
 	return fields
 }
 
+var releaseVersion = regexp.MustCompile(`^\d[\d.]{1,20}-[0-9a-f.]{1,20}$`)
+
 // ParseOptions reads the fields of a request. The plan checks that the groups, the add-ons and their versions exist.
 func ParseOptions(fields map[string]string) (Options, error) {
-	o := Options{LaunchTemplates: map[string]string{}, AddonVersions: map[string]string{}}
+	o := Options{LaunchTemplates: map[string]string{}, ReleaseVersions: map[string]string{}, AddonVersions: map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		field, name, _ := strings.Cut(key, ".")
 		name, value := strings.TrimSpace(name), input.Keyword(fields[key])
@@ -63,6 +71,11 @@ func ParseOptions(fields map[string]string) (Options, error) {
 				return o, fault.Errorf(fault.Invalid, "the launch template version %q of %s is not a number such as 7", display.Sanitize(fields[key]), display.Sanitize(name))
 			}
 			o.LaunchTemplates[name] = strconv.FormatUint(n, 10)
+		case ReleaseVersionField: // never "latest", which can change after the approval
+			if value = strings.TrimPrefix(value, "v"); !releaseVersion.MatchString(value) {
+				return o, fault.Errorf(fault.Invalid, "the release %q of %s is not one such as 1.34.1-20251103", display.Sanitize(fields[key]), display.Sanitize(name))
+			}
+			o.ReleaseVersions[name] = value
 		case AddonVersionField:
 			name = input.Keyword(name)
 			if earlier, twice := o.AddonVersions[name]; twice && earlier != value {

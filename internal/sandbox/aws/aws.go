@@ -29,6 +29,8 @@ type AWS struct {
 
 	eksVersions   []EKSVersion
 	addonVersions map[string][]AddonVersion
+	firstRelease  time.Time              // of every AMI
+	published     map[string][]time.Time // the later releases, by minor
 
 	pageSize, throttle int
 	lag                time.Duration
@@ -63,6 +65,7 @@ func Start(host *sim.Host) (*AWS, error) {
 		host: host, regions: map[accountRegion]*Region{}, sessions: map[string]identity{}, pageSize: 5,
 		policies: map[string]policy{}, trusts: map[string]policy{},
 		eksVersions: newEKSVersions(), addonVersions: newAddonVersions(),
+		firstRelease: time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -90), published: map[string][]time.Time{},
 	}
 	address, err := host.Listen(host.Middleware(http.HandlerFunc(a.serve)))
 	a.URL = "http://" + address

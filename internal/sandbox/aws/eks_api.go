@@ -72,6 +72,7 @@ type eksRequest struct {
 // eksInput holds the fields of every EKS request's body.
 type eksInput struct {
 	ClientRequestToken, Version string
+	ReleaseVersion              string
 	Force                       bool
 	LaunchTemplate              *eksTemplateRef
 

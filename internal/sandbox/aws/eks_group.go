@@ -21,6 +21,7 @@ type EKSGroup struct {
 	Nodes   int    // its desired size
 	Version string // empty means the cluster's
 	AMIType string // empty means AL2023_x86_64_STANDARD
+	Release string // empty means the recommended one; for a custom AMI it is output only, and the AMI's ID
 
 	// TemplateVersion is the launch template's version, or empty without one. Give "1" to add a group with a template. The AMI type CUSTOM always has one.
 	TemplateVersion string
@@ -34,7 +35,8 @@ type EKSGroup struct {
 type eksGroup struct {
 	EKSGroup
 
-	arn string
+	arn   string
+	image nodeImage
 }
 
 // group returns nil if there is no such group.
@@ -48,16 +50,23 @@ func (c *EKSCluster) mustGroup(name string) *eksGroup {
 
 func (c *EKSCluster) addGroup(spec EKSGroup) {
 	region := c.VPC.Region
-	g := &eksGroup{spec, region.arn("eks", "nodegroup/"+c.Name+"/"+spec.Name+"/"+string(uuid.NewUUID()))}
-	g.Version, g.AMIType, g.Status = cmp.Or(g.Version, c.version), cmp.Or(g.AMIType, "AL2023_x86_64_STANDARD"), cmp.Or(g.Status, eksActive)
+	g := &eksGroup{EKSGroup: spec, arn: region.arn("eks", "nodegroup/"+c.Name+"/"+spec.Name+"/"+string(uuid.NewUUID()))}
+	g.Version, g.AMIType, g.Status = cmp.Or(g.Version, c.version), cmp.Or(g.AMIType, defaultAMIType), cmp.Or(g.Status, eksActive)
 	if g.AMIType == amiCustom || g.TemplateVersion != "" {
 		g.TemplateID = region.newID("lt")
 		region.templates[g.TemplateID] = &launchTemplate{name: c.Name + "-" + g.Name}
 		g.TemplateVersion = c.addTemplateVersion(g, g.Version)
 	}
+	if g.AMIType == amiCustom {
+		g.image, _ = region.templates[g.TemplateID].version(g.TemplateVersion)
+		g.Release = g.image.id
+	} else {
+		release := sim.Must(c.aws.release(g.AMIType, g.Version, g.Release))
+		g.Release, g.image = release.version(), release.image()
+	}
 	c.groups = append(c.groups, g)
 	for range g.Nodes {
-		c.addNode(groupLabels(g.Name, g.TemplateVersion), g.Version, true)
+		c.addNode(groupLabels(g.Name, g.TemplateVersion), g.image, true)
 	}
 }
 
@@ -91,6 +100,7 @@ func (c *EKSCluster) describeNodegroup(r eksRequest) (reply, error) {
 		ARN      string            `json:"nodegroupArn"`
 		Cluster  string            `json:"clusterName"`
 		Version  string            `json:"version"`
+		Release  string            `json:"releaseVersion"`
 		AMIType  string            `json:"amiType"`
 		Status   string            `json:"status"`
 		Scaling  map[string]int    `json:"scalingConfig"`
@@ -99,7 +109,7 @@ func (c *EKSCluster) describeNodegroup(r eksRequest) (reply, error) {
 		Tags     map[string]string `json:"tags,omitzero"`
 	}
 	body := nodegroup{
-		Name: g.Name, ARN: g.arn, Cluster: c.Name, Version: g.Version, AMIType: g.AMIType, Status: g.Status,
+		Name: g.Name, ARN: g.arn, Cluster: c.Name, Version: g.Version, Release: g.Release, AMIType: g.AMIType, Status: g.Status,
 		Scaling: map[string]int{"minSize": min(1, g.Nodes), "desiredSize": g.Nodes, "maxSize": 2*g.Nodes + 1},
 		Health:  eksHealth{[]eksIssue{}}, Tags: g.Tags,
 	}
@@ -116,11 +126,13 @@ func (c *EKSCluster) updateNodegroupVersion(r eksRequest) (reply, error) {
 func (c *EKSCluster) beginGroup(u *eksUpdate, in eksInput) error {
 	g := c.group(u.Resource.Group)
 	target := cmp.Or(in.Version, c.version)
-	roll := &eksRoll{cluster: c, group: g, update: u, version: target, kubelet: target, template: g.TemplateVersion}
+	roll := &eksRoll{cluster: c, group: g, update: u, version: target, template: g.TemplateVersion}
 	u.Type, u.Target = "VersionUpdate", target
 	switch custom := g.AMIType == amiCustom; {
 	case custom && in.Version != "":
 		return eksInvalid("You cannot specify the field kubernetesVersion when using custom AMIs")
+	case custom && in.ReleaseVersion != "":
+		return eksInvalid("You cannot specify the field releaseVersion when using custom AMIs")
 	case custom && in.LaunchTemplate == nil:
 		return eksInvalid("Launch template details can't be null for Custom ami type node group")
 	case target != c.version && target != g.Version:
@@ -128,7 +140,13 @@ func (c *EKSCluster) beginGroup(u *eksUpdate, in eksInput) error {
 	case strings.HasPrefix(g.AMIType, "AL2_") && minorOf(target) > lastAL2:
 		return eksInvalid("AMI Type %s is only supported for kubernetes versions 1.32 or earlier", g.AMIType)
 	case !custom:
-		u.params = []eksParam{{"Version", target}}
+		// An earlier release is accepted, as the user guide has allowed since 2021. The API reference still says otherwise.
+		release, err := c.aws.release(g.AMIType, target, in.ReleaseVersion)
+		if err != nil {
+			return err
+		}
+		u.Target, roll.release, roll.image = cmp.Or(in.ReleaseVersion, target), release.version(), release.image()
+		u.params = []eksParam{{"Version", target}, {"ReleaseVersion", roll.release}}
 	}
 
 	if ref := in.LaunchTemplate; ref != nil {
@@ -144,7 +162,7 @@ func (c *EKSCluster) beginGroup(u *eksUpdate, in eksInput) error {
 		u.params = append(u.params, eksParam{"LaunchTemplateName", t.name}, eksParam{"LaunchTemplateVersion", ref.Version})
 		if g.AMIType == amiCustom {
 			// EKS cannot inspect a custom AMI, so the group reports the cluster's version whatever its Nodes run.
-			u.Target, roll.kubelet = ref.Version, image.kubelet
+			u.Target, roll.release, roll.image = ref.Version, image.id, image
 		}
 	}
 	c.run(roll.step)

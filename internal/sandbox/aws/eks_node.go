@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 const (
 	labelTemplateVersion = "eks.amazonaws.com/sourceLaunchTemplateVersion"
+	labelImage           = "eks.amazonaws.com/nodegroup-image"
 	labelComputeType     = "eks.amazonaws.com/compute-type"
 	labelNodePool        = "karpenter.sh/nodepool"
 )
@@ -44,8 +46,16 @@ func groupLabels(group, templateVersion string) map[string]string {
 	return labels
 }
 
-func (c *EKSCluster) addNode(labels map[string]string, minor string, ready bool) (name string) {
-	ns := c.VPC.NodeSpec(c.serial, EKSBuild(minor), ready)
+// nodeImage is an AMI, and what its Nodes report.
+type nodeImage struct {
+	id       string // empty outside a node group
+	kubelet  string // the minor
+	os, arch string
+	serial   int // a later image has a later kernel and runtime
+}
+
+func (c *EKSCluster) addNode(labels map[string]string, image nodeImage, ready bool) (name string) {
+	ns := c.VPC.NodeSpec(c.serial, EKSBuild(image.kubelet), ready)
 	c.serial++
 	if labels[labelComputeType] == "fargate" {
 		ns.Name = "fargate-" + ns.Name
@@ -53,15 +63,21 @@ func (c *EKSCluster) addNode(labels map[string]string, minor string, ready bool)
 	node := c.NewNode(ns.Name, ns.Version, false, ready)
 	maps.Copy(node.Labels, labels)
 	node.Status.Addresses = []k8s.NodeAddress{{Type: "InternalIP", Address: ns.Address}}
-	return c.Store.Ensure(node).Name
+	if image.id != "" {
+		node.Labels[labelImage] = image.id
+	}
+	c.Store.Ensure(node)
+	return c.Store.Patch(node.Key(), fmt.Appendf(nil,
+		`{"status": {"nodeInfo": {"osImage": %q, "architecture": %q, "kernelVersion": "6.12.%d", "containerRuntimeVersion": "containerd://2.1.%d"}}}`,
+		image.os, image.arch, 40+3*image.serial, 4+image.serial)).Name
 }
 
-// setReady marks a Node ready and keeps its address, which SetStatus alone would drop.
+// setReady marks a Node ready and keeps its address and its system, which SetStatus alone would drop.
 func (c *EKSCluster) setReady(name string) {
 	if node := c.Store.Get(k8s.NodeKey(name)); node != nil {
 		st := kubesim.NodeStatus(node.Status.NodeInfo.KubeletVersion, true, "")
-		st.Addresses = node.Status.Addresses
-		c.Store.SetStatus(node.Key(), st)
+		st.NodeInfo = node.Status.NodeInfo
+		c.Store.Merge(node.Key(), k8s.Object{Status: st.WithTransitionTimes(node.Status)})
 	}
 }
 
@@ -86,7 +102,8 @@ func (c *EKSCluster) groupNodes(group string) []*k8s.Record {
 }
 
 func (c *EKSCluster) addUnmanaged(kind NodeKind, minor string) {
-	c.unmanaged[c.addNode(nodeKindLabels[kind], minor, true)] = kind
+	image := nodeImage{kubelet: minor, os: "Amazon Linux 2023", arch: "amd64"}
+	c.unmanaged[c.addNode(nodeKindLabels[kind], image, true)] = kind
 }
 
 func (c *EKSCluster) unmanagedNodes(kinds ...NodeKind) []string {
@@ -128,7 +145,8 @@ type eksRoll struct {
 	group   *eksGroup
 	update  *eksUpdate
 
-	version, kubelet, template string // the target versions
+	image                      nodeImage
+	version, release, template string // the target versions
 	leaving, arriving          string // the Node being drained, and its replacement
 	waited                     int    // refused evictions so far
 }
@@ -161,17 +179,18 @@ func (r *eksRoll) step(age int) (done bool) {
 	if len(old) == 0 {
 		u.Status = updateSuccessful
 		r.group.Status, r.group.Version, r.group.TemplateVersion = eksActive, r.version, r.template
+		r.group.Release, r.group.image = r.release, r.image
 		c.after(2, func() { c.removeNode(r.leaving) })
 		return true
 	}
 	c.removeNode(r.leaving)
-	r.leaving, r.arriving = old[0], c.addNode(groupLabels(r.group.Name, r.template), r.kubelet, false)
+	r.leaving, r.arriving = old[0], c.addNode(groupLabels(r.group.Name, r.template), r.image, false)
 	return false
 }
 
 func (r *eksRoll) outdated() []string {
 	old := sim.Filter(r.cluster.groupNodes(r.group.Name), func(node *k8s.Record) bool {
-		return node.Status.NodeInfo.KubeletVersion != EKSBuild(r.kubelet) || node.Labels[labelTemplateVersion] != r.template
+		return node.Labels[labelImage] != r.image.id || node.Labels[labelTemplateVersion] != r.template
 	})
 	names := sim.Map(old, (*k8s.Record).GetName)
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(k8s.NodeKey(a).UID(), k8s.NodeKey(b).UID()) })

@@ -8,29 +8,27 @@ import (
 // launchTemplate is an EC2 launch template. Its versions count from 1.
 type launchTemplate struct {
 	name     string
-	versions []templateImage
+	versions []nodeImage // zero where it leaves the image to EKS
 }
 
-// templateImage is zero in a template that leaves the image to EKS.
-type templateImage struct{ id, kubelet string }
-
-func (t *launchTemplate) version(number string) (templateImage, bool) {
+func (t *launchTemplate) version(number string) (nodeImage, bool) {
 	n, err := strconv.Atoi(number)
 	if err != nil || n < 1 || n > len(t.versions) {
-		return templateImage{}, false
+		return nodeImage{}, false
 	}
 	return t.versions[n-1], true
 }
 
 func (c *EKSCluster) addTemplateVersion(g *eksGroup, kubernetes string) string {
-	var image templateImage
+	t := c.VPC.Region.templates[g.TemplateID]
+	var image nodeImage
 	if g.AMIType == amiCustom {
-		image = templateImage{c.VPC.Region.newID("ami"), kubernetes}
+		image = nodeImage{id: c.VPC.Region.newID("ami"), kubelet: kubernetes, os: "Amazon Linux 2023", arch: "amd64", serial: len(t.versions)}
 	}
-	return c.VPC.Region.templates[g.TemplateID].add(image)
+	return t.add(image)
 }
 
-func (t *launchTemplate) add(image templateImage) (number string) {
+func (t *launchTemplate) add(image nodeImage) (number string) {
 	t.versions = append(t.versions, image)
 	return strconv.Itoa(len(t.versions))
 }
@@ -62,12 +60,11 @@ func (c *EKSCluster) SetTemplateVersion(group, number string) {
 	if !ok {
 		panic("sandbox: unknown launch template version " + number)
 	}
-	kubelet := g.Version
 	if g.TemplateVersion = number; g.AMIType == amiCustom {
-		g.Version, kubelet = c.version, image.kubelet
+		g.Version, g.Release, g.image = c.version, image.id, image
 	}
 	for _, node := range c.groupNodes(group) {
-		c.addNode(groupLabels(group, number), kubelet, true)
+		c.addNode(groupLabels(group, number), g.image, true)
 		c.removeNode(node.Name)
 	}
 	c.reportWorkloads()
@@ -95,12 +92,13 @@ func describeLaunchTemplateVersions(r awsRequest) reply {
 // describeImages takes one image-id filter, and names the image as Amazon's builder would.
 func describeImages(r awsRequest) reply {
 	var body struct {
-		Names []string `xml:"imagesSet>item>name"`
+		Name string `xml:"imagesSet>item>name,omitempty"`
+		Arch string `xml:"imagesSet>item>architecture,omitempty"`
 	}
 	for _, t := range r.region.templates {
 		for _, image := range t.versions {
 			if image.id == r.params.Get("Filter.1.Value.1") {
-				body.Names = append(body.Names, "amazon-eks-node-al2023-"+image.kubelet+"-custom")
+				body.Name, body.Arch = fmt.Sprintf("amazon-eks-node-al2023-%s-custom-%d", image.kubelet, image.serial+1), "x86_64"
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -24,7 +25,7 @@ type EKSUpdate struct {
 	ID       string
 	Resource EKSResource
 	Type     string // VersionUpdate, VersionRollback or AddonUpdate
-	Target   string // a Kubernetes or add-on version, or a launch template version for a custom AMI
+	Target   string // a Kubernetes or add-on version, the AMI release if one was named, or a launch template version for a custom AMI
 	Token    string
 	Force    bool
 	Status   string // InProgress, Successful, Failed or Cancelled
@@ -159,6 +160,8 @@ func (c *EKSCluster) ConsoleUpdate(of EKSResource, target string) string {
 	if g := c.group(of.Group); g != nil {
 		if begin = c.beginGroup; g.AMIType == amiCustom {
 			in = eksInput{LaunchTemplate: &eksTemplateRef{ID: g.TemplateID, Version: target}}
+		} else if strings.Contains(target, "-") {
+			in = eksInput{Version: g.Version, ReleaseVersion: target}
 		}
 	}
 	if a := c.addon(of.Addon); a != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"slipway/internal/sandbox/k8s"
 )
@@ -26,8 +27,19 @@ var amiParameters = map[string]*regexp.Regexp{
 	"windows2022":  regexp.MustCompile(`^/aws/service/ami-windows-latest/Windows_Server-2022-English-Core-EKS_Optimized-(1\.\d+)()/image_id$`),
 }
 
+func parameterReply(name, value string, modified time.Time) reply {
+	type parameter struct {
+		Name, Type, Value string
+		LastModifiedDate  float64
+	}
+	return jsonReply(map[string]parameter{"Parameter": {name, "String", value, epochSeconds(modified)}})
+}
+
 func getParameter(r awsRequest) reply {
 	name := r.input.Name
+	if value, modified := r.region.aws.releaseParameter(name); value != "" {
+		return parameterReply(name, value, modified)
+	}
 	for family, pattern := range amiParameters {
 		match := pattern.FindStringSubmatch(name)
 		if match == nil {
@@ -39,7 +51,7 @@ func getParameter(r awsRequest) reply {
 		}
 		if hasAMI(alias, match[1]) {
 			id := fmt.Sprintf("ami-0%.16s", strings.ReplaceAll(string(k8s.Key{Name: name}.UID()), "-", ""))
-			return jsonReply(map[string]map[string]string{"Parameter": {"Name": name, "Type": "String", "Value": id}})
+			return parameterReply(name, id, r.region.aws.firstRelease)
 		}
 	}
 	return jsonError(badRequest("ParameterNotFound"), "")
