@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
 )
@@ -23,21 +24,27 @@ const awaitedTool = `coalesce(CASE WHEN u.state = 'running' AND u.unobserved_sin
 // acceptsInstallations ignores warnings, because warnings never block.
 const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
 
+// approvedRollout selects an approved, active rollout of the cluster c. A limited role learns of its ID even if it cannot open it.
+const approvedRollout = `(SELECT r.id FROM members rm JOIN main.rollouts r ON r.id = rm.rollout_id WHERE rm.cluster_id = c.id AND rm.reserved AND r.started_at > 0)`
+
+// clusterRollout selects the RolloutID, Reserved and QueuedUpgradeID of the cluster c.
+const clusterRollout = `coalesce(` + approvedRollout + `, (SELECT rollout_id FROM members WHERE cluster_id = c.id AND reserved), ''), ` + approvedRollout + ` IS NOT NULL,
+	coalesce((SELECT q.id FROM main.upgrades q INDEXED BY upgrades_unfinished WHERE q.cluster_id = c.id AND q.ended_at = 0 AND q.rollout_id != '' AND q.started_at = 0), '')`
+
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), coalesce(u.kind, ''), c.created_at, c.checked_at, c.seen_at,
-		c.access, c.hosted, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
+		c.access, c.hosted, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterRollout + `,
 		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + awaitedTool + `, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
-		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
-		LEFT JOIN claims v ON v.cluster_id = c.id AND v.state IN ('claiming', 'claimed')
-		LEFT JOIN members r ON r.cluster_id = c.id AND r.reserved`,
+		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0 AND (u.rollout_id = '' OR u.started_at > 0)
+		LEFT JOIN claims v ON v.cluster_id = c.id AND v.state IN ('claiming', 'claimed')`,
 	fields: func(c *fleet.Cluster) []any {
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, &c.UpgradeKind, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-			asJSON(&c.Access), asJSON(&c.Hosted), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
+			asJSON(&c.Access), asJSON(&c.Hosted), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID, &c.Reserved, &c.QueuedUpgradeID,
 			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, asJSON(&c.Warnings),
 		}
 	},
@@ -61,6 +68,17 @@ func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.C
 // ClustersAmong is Clusters, narrowed to those with these IDs.
 func (r Reader) ClustersAmong(ctx context.Context, q fleet.Query, ids []string) (fleet.List[fleet.Cluster], error) {
 	return r.listClusters(ctx, q, filter{}.and(`c.id IN (SELECT value FROM json_each(?))`, asJSON(&ids)))
+}
+
+// MemberClusters returns the clusters of a rollout, by ID.
+func (r Reader) MemberClusters(ctx context.Context, rollout *fleet.Rollout) (map[string]fleet.Cluster, error) {
+	ids := display.Strings(rollout.Members, func(m *fleet.Member) string { return m.ClusterID })
+	found, err := all(ctx, r, clusters.fields, clusters.query(`WHERE c.id IN (SELECT value FROM json_each(?))`), asJSON(&ids))
+	byID := make(map[string]fleet.Cluster, len(found))
+	for _, c := range found {
+		byID[c.ID] = c
+	}
+	return byID, err
 }
 
 func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (fleet.List[fleet.Cluster], error) {
@@ -151,19 +169,6 @@ func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event
 // DeleteCluster deletes a cluster, its credential, and the clusters that were discovered in it. A trigger starts the release of their VPC claims.
 func (t Tx) DeleteCluster(ctx context.Context, id string, why fleet.Event) error {
 	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM clusters WHERE id = ?`, id)
-}
-
-// Nodes returns the Nodes that a cluster had when it was last seen.
-func (r Reader) Nodes(ctx context.Context, clusterID string) ([]fleet.Node, error) {
-	return one(ctx, r, "cluster", fromJSON[[]fleet.Node],
-		`SELECT coalesce(nodes, '[]') FROM clusters LEFT JOIN nodes ON cluster_id = id WHERE id = ?`, clusterID)
-}
-
-// SetNodes replaces a cluster's Nodes.
-func (t Tx) SetNodes(ctx context.Context, clusterID string, nodes []fleet.Node) error {
-	return t.exec(ctx, `
-		INSERT INTO nodes (cluster_id, nodes) VALUES (?, ?)
-		ON CONFLICT DO UPDATE SET nodes = excluded.nodes WHERE nodes != excluded.nodes`, clusterID, asJSON(&nodes))
 }
 
 func versionKey(version string) string {

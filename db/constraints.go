@@ -42,6 +42,17 @@ func (r Reader) OtherStartedUpgrades(ctx context.Context, clusterID string) (cou
 	return count, related, err
 }
 
+// Occupant says what keeps a rollout from starting on a cluster, as a clause, or returns "": another upgrade, or the soak of another rollout.
+// A soak counts only while its clock runs, or two rollouts could wait for each other. A revert waits for no soak.
+func (r Reader) Occupant(ctx context.Context, clusterID, rolloutID string, revert bool) (string, error) {
+	return one(ctx, r, "cluster", itself[string], `SELECT coalesce(
+		(SELECT 'another upgrade of the cluster is active, ' || id FROM upgrades WHERE cluster_id = ?1 AND ended_at = 0 AND (rollout_id = '' OR started_at > 0) AND rollout_id != ?2),
+		(SELECT 'the cluster soaks in another rollout, ' || r.id FROM members m JOIN rollouts r ON r.id = m.rollout_id
+			WHERE m.cluster_id = ?1 AND m.reserved AND r.id != ?2 AND r.state = 'running' AND NOT ?3
+				AND r.waves -> (m.member ->> 'wave') ->> 'soakFrom' IS NOT NULL AND r.waves -> (m.member ->> 'wave') ->> 'endedAt' IS NULL),
+		'')`, clusterID, rolloutID, revert)
+}
+
 // ScheduledUpgrades returns the scheduled upgrades, oldest first, except those that their rollout has yet to start.
 func (r Reader) ScheduledUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE state = 'scheduled' AND (rollout_id = '' OR started_at > 0) ORDER BY created_at, id`))

@@ -20,6 +20,7 @@ var (
 		"hosted":   `selects(?, coalesce(c.labels, e.cluster -> 'tags', '{}'))`,
 		"vpcs":     `id IN (SELECT vpc_id FROM claims JOIN clusters ON clusters.id = cluster_id WHERE claims.state != 'released' AND selects(?, labels))`,
 		"warnings": `w.cluster_id IN ` + selected,
+		"images":   `selects(?, c.labels)`,
 		"upgrades": `cluster_id IN ` + selected,
 		"rollouts": `id IN (SELECT rollout_id FROM members WHERE cluster_id IN ` + selected + `)`,
 		"events":   `cluster_id IN ` + selected,
@@ -30,6 +31,7 @@ var (
 		"warnings": `w.cluster_id IN (SELECT id FROM clusters WHERE minor(version) = ?)`,
 		"upgrades": `minor(coalesce(plan ->> 'to', '')) = ?`,
 		"rollouts": `minor(version) = ?`,
+		"images":   `minor(coalesce(i.status ->> '$.runs.version', '')) = ?`,
 	}
 )
 

@@ -6,10 +6,10 @@ import (
 	"slipway/internal/fleet"
 )
 
-const patterns = `SELECT name, waves, saved_by, saved_at FROM patterns `
+const patterns = `SELECT name, waves, saved_by, saved_at, schedule FROM patterns `
 
 func patternFields(p *fleet.Pattern) []any {
-	return []any{&p.Name, asJSON(&p.Waves), &p.SavedBy, millis{&p.SavedAt}}
+	return []any{&p.Name, asJSON(&p.Waves), &p.SavedBy, millis{&p.SavedAt}, asJSON(&p.Schedule)}
 }
 
 // Patterns returns every saved pattern of waves, by name.
@@ -23,8 +23,8 @@ func (r Reader) Pattern(ctx context.Context, name string) (fleet.Pattern, error)
 }
 
 // SavePattern stores a pattern, in place of any of the same name.
-func (t Tx) SavePattern(ctx context.Context, p fleet.Pattern, why fleet.Event) error {
-	return t.audited(ctx, []fleet.Event{why}, `INSERT OR REPLACE INTO patterns (name, waves, saved_by, saved_at, name_key) VALUES (?, ?, ?, ?, ?)`,
+func (t Tx) SavePattern(ctx context.Context, p fleet.Pattern, why ...fleet.Event) error {
+	return t.audited(ctx, why, `INSERT OR REPLACE INTO patterns (name, waves, saved_by, saved_at, schedule, name_key) VALUES (?, ?, ?, ?, ?, ?)`,
 		append(patternFields(&p), Fold(p.Name))...)
 }
 

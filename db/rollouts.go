@@ -3,21 +3,22 @@ package db
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"slipway/internal/fleet"
 	"slipway/internal/input"
 )
 
 var rollouts = table[fleet.Rollout]{
-	columns: `id, name, version, tolerance, requester_id, requester_name, created_at,
+	columns: `id, name, version, patch, reverts, tolerance, requester_id, requester_name, created_at,
 		plan_hash, state, status, started_at, ended_at, waves, tally, policy, approvals, exemption`,
 	from: `rollouts`,
 	fields: func(r *fleet.Rollout) []any {
-		return append([]any{&r.ID, &r.Name, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, mutableRolloutFields(r)...)
+		return append([]any{&r.ID, &r.Name, &r.Version, &r.Patch, &r.Reverts, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, mutableRolloutFields(r)...)
 	},
 	name:        "rollouts",
 	id:          `id`,
-	text:        `concat_ws(' ', name, version, requester_name, status, (SELECT group_concat(member ->> 'clusterName', ' ') FROM members WHERE rollout_id = rollouts.id))`,
+	text:        `concat_ws(' ', name, iif(patch, 'patch', version), requester_name, status, (SELECT group_concat(member ->> 'clusterName', ' ') FROM members WHERE rollout_id = rollouts.id))`,
 	sorts:       map[string]string{"requested": `created_at`, "name": `name COLLATE NOCASE`, "version": `version`, "state": `state`, "requester": `requester_name COLLATE NOCASE`},
 	defaultSort: "-requested",
 }
@@ -30,13 +31,14 @@ func mutableRolloutFields(r *fleet.Rollout) []any {
 }
 
 // members selects members with their upgrades. It parses an upgrade's progress, which is long, only if the state does not tell whether it has written.
-const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
+const members = `SELECT ` + memberColumns + ` FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
+
+const memberColumns = `m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
 		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
-		` + awaitedTool + `
-	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
+		` + awaitedTool + `, CASE WHEN m.reserved AND u.started_at > 0 THEN u.checks ELSE '{}' END`
 
 func memberFields(m *fleet.Member) []any {
-	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool}
+	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool, asJSON(&m.Upgrade.Checks)}
 }
 
 // RolloutWithoutMembers returns one rollout without its members.
@@ -90,9 +92,26 @@ func (r Reader) RolloutTimeline(ctx context.Context, id string, q fleet.Query) (
 	return events.list(ctx, r, q, filter{}.and(`rollout_id = ?`, id))
 }
 
-// Reservation returns the member that reserves a cluster for an active rollout.
-func (r Reader) Reservation(ctx context.Context, clusterID string) (fleet.Member, error) {
-	return one(ctx, r, "rollout", memberFields, members+`WHERE m.cluster_id = ? AND m.reserved`, clusterID)
+// RolloutRevertOf returns the latest rollout that was drafted to undo another, without its members.
+func (r Reader) RolloutRevertOf(ctx context.Context, id string) (fleet.Rollout, error) {
+	return one(ctx, r, "revert", rollouts.fields, rollouts.query(`WHERE reverts = ? ORDER BY ended_at = 0 DESC, created_at DESC LIMIT 1`), id)
+}
+
+// Memberships returns a cluster's part in each active rollout, the approved ones first.
+func (r Reader) Memberships(ctx context.Context, clusterID string) ([]fleet.Membership, error) {
+	return all(ctx, r, func(m *fleet.Membership) []any { return append(memberFields(&m.Member), &m.RolloutID, &m.Approved) }, `
+		SELECT `+memberColumns+`, r.id, r.started_at > 0
+		FROM members m JOIN main.rollouts r ON r.id = m.rollout_id LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId'
+		WHERE m.cluster_id = ? AND m.reserved ORDER BY r.started_at = 0, m.id`, clusterID)
+}
+
+// Reservation returns a cluster's part in an approved rollout that has yet to upgrade it. Its RolloutID is empty if there is none.
+func (r Reader) Reservation(ctx context.Context, clusterID string) (fleet.Membership, error) {
+	all, err := r.Memberships(ctx, clusterID)
+	if i := slices.IndexFunc(all, func(m fleet.Membership) bool { return m.Approved && m.Pending() }); i >= 0 {
+		return all[i], err
+	}
+	return fleet.Membership{}, err
 }
 
 // HadCNI reports whether the preflight of a cluster's latest upgrade found a CNI that Slipway knows.
@@ -106,18 +125,18 @@ func (r Reader) Candidates(ctx context.Context) ([]fleet.Candidate, error) {
 	return all(ctx, r, func(c *fleet.Candidate) []any {
 		return []any{&c.ID, &c.Name, asJSON(&c.Labels), &c.Version, &c.RolloutID}
 	}, `
-		SELECT c.id, c.name, c.labels, c.version, coalesce(m.rollout_id, '')
-		FROM clusters c LEFT JOIN members m ON m.cluster_id = c.id AND m.reserved ORDER BY c.name_key`)
+		SELECT c.id, c.name, c.labels, c.version, coalesce((
+			SELECT r.id FROM members m JOIN main.rollouts r ON r.id = m.rollout_id WHERE m.cluster_id = c.id AND m.reserved AND r.started_at > 0 AND NOT r.patch), '')
+		FROM clusters c ORDER BY c.name_key`)
 }
 
 // AddRollout stores a new rollout with its members and its events.
 func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
 	r.Counts = fleet.CountMembers(r.Members)
-	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
+	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
 	for i := 0; err == nil && i < len(r.Members); i++ {
 		m := r.Members[i]
-		err = ifTaken(t.exec(ctx, `INSERT INTO members (rollout_id, cluster_id, reserved, member) VALUES (?, ?, 1, ?)`, r.ID, m.ClusterID, asJSON(m)),
-			"%s is in another active rollout", m.ClusterName)
+		err = t.exec(ctx, `INSERT INTO members (rollout_id, cluster_id, reserved, member) VALUES (?, ?, ?, ?)`, r.ID, m.ClusterID, m.TakesPart(), asJSON(m))
 	}
 	if err != nil {
 		return err

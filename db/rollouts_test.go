@@ -8,7 +8,6 @@ import (
 	"slipway/internal/fleet"
 )
 
-// addRolloutOfProd bypasses the request's own check, so that only the schema can refuse.
 func (s store) addRolloutOfProd() (id string, err error) {
 	r := fleet.Rollout{ID: fleet.NewID(), State: fleet.Previewing, Members: []*fleet.Member{{ClusterID: "c1", ClusterName: "prod"}}}
 	return r.ID, s.Update(s.t.Context(), func(tx Tx) error { return tx.AddRollout(s.t.Context(), &r) })
@@ -21,17 +20,25 @@ func (s store) editRollout(id string, edit func(*fleet.Rollout)) error {
 	})
 }
 
-func TestTheSchemaKeepsAClusterInOneActiveRollout(t *testing.T) {
+func TestTheSchemaLetsManyRolloutsQueueAnUpgradeAndOnlyOneStartIt(t *testing.T) {
 	s := newStore(t)
-	first, err := s.addRolloutOfProd()
-	check(t, err)
-	_, err = s.addRolloutOfProd()
-	expectError(t, err, fault.Conflict, "prod is in another active rollout")
-	expect(t, "rollouts", s.count("rollouts"), 1)
-
-	check(t, s.editRollout(first, func(r *fleet.Rollout) { r.State, r.EndedAt = fleet.Cancelled, epoch }))
-	_, err = s.addRolloutOfProd()
-	check(t, err)
+	add := func(id, rolloutID string) error {
+		u := fleet.Upgrade{ID: id, ClusterID: "c1", ClusterName: "prod", RolloutID: rolloutID, State: fleet.Scheduled}
+		return s.Update(t.Context(), func(tx Tx) error { return tx.AddUpgrade(t.Context(), &u) })
+	}
+	start := func(id string) error {
+		return s.Update(t.Context(), func(tx Tx) error {
+			_, err := tx.ChangeUpgrade(t.Context(), id, func(u *fleet.Upgrade) error { u.StartedAt = epoch; return nil })
+			return err
+		})
+	}
+	check(t, add("minor", "r1"))
+	check(t, add("patch", "r2"))
+	check(t, start("patch"))
+	if err := start("minor"); err == nil || !strings.Contains(err.Error(), "UNIQUE") {
+		t.Errorf("a second start gives %v", err)
+	}
+	expectError(t, add("single", ""), fault.Conflict, "prod already has an active upgrade")
 }
 
 func TestTheSchemaFreezesTheHashOfAPreview(t *testing.T) {

@@ -10,18 +10,18 @@ import (
 // The column terms holds Upgrade.Scheduling.
 var upgrades = table[fleet.Upgrade]{
 	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
-		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms, kind`,
+		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms, kind, checks`,
 	from: `upgrades`,
 	fields: func(u *fleet.Upgrade) []any {
 		return []any{
 			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
 			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Scheduling), &u.Kind,
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Scheduling), &u.Kind, asJSON(&u.Checks),
 		}
 	},
 	name: "upgrades",
 	id:   `id`,
-	text: `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to')`,
+	text: `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to', plan -> 'imageChanges' ->> '$[0].to.image')`,
 	sorts: map[string]string{
 		"requested": `created_at`, "cluster": `cluster_name COLLATE NOCASE`, "state": `state`, "requester": `requester_name COLLATE NOCASE`,
 	},
@@ -48,13 +48,24 @@ const waitsForRollout = `(rollout_id != '' AND started_at = 0 AND (state = 'sche
 
 // ActiveUpgrades returns every upgrade that has not ended, oldest first, except those that wait for their rollout to start them.
 func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
-	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE id IN (SELECT id FROM main.upgrades INDEXED BY upgrades_one_active WHERE ended_at = 0)
+	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE id IN (SELECT id FROM main.upgrades INDEXED BY upgrades_unfinished WHERE ended_at = 0)
 		AND NOT `+waitsForRollout+` ORDER BY created_at, id`))
+}
+
+// UnfinishedUpgradeIDs returns a cluster's active upgrade, and those that are queued in rollouts.
+func (r Reader) UnfinishedUpgradeIDs(ctx context.Context, clusterID string) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT id FROM upgrades WHERE cluster_id = ? AND ended_at = 0`, clusterID)
+}
+
+// RevertOf returns the latest upgrade that was drafted to undo u.
+func (r Reader) RevertOf(ctx context.Context, u fleet.Upgrade) (fleet.Upgrade, error) {
+	return one(ctx, r, "revert", upgrades.fields, upgrades.query(`WHERE cluster_id = ? AND created_at >= ? AND plan ->> 'reverts' = ? ORDER BY created_at DESC LIMIT 1`),
+		u.ClusterID, millis{&u.CreatedAt}, u.ID)
 }
 
 // AddUpgrade stores a new upgrade with its events.
 func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
-	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
+	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
 	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
 }
 
@@ -69,8 +80,8 @@ func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upg
 	}
 	return u, t.audited(ctx, u.Events, `
 		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?, preflight = ?,
-			terms = ?
+			terms = ?, checks = ?
 		WHERE id = ?`,
 		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Scheduling), id)
+		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Scheduling), asJSON(&u.Checks), id)
 }

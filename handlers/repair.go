@@ -51,12 +51,7 @@ func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades
 func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
 	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules().ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
 	m, err := s.Read(ctx).Reservation(ctx, c.ID)
-	if fault.CodeOf(err) == fault.NotFound {
-		return offer, nil
-	}
-	if err == nil && m.Pending() {
-		offer.RolloutID = c.RolloutID
-	}
+	offer.RolloutID = m.RolloutID
 	return offer, err
 }
 

@@ -63,20 +63,14 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 // pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's entry in it.
 func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
 	m, err := p.Read(ctx).Reservation(ctx, c.ID)
-	switch {
-	case err != nil && fault.CodeOf(err) != fault.NotFound:
-		return nil, m, err
-	case c.RolloutID == "" || m.ClusterID == "" || !m.Pending():
-		return nil, m, nil
+	if err != nil || m.RolloutID == "" {
+		return nil, m.Member, err
 	}
-	r, err := p.Read(ctx).RolloutWithoutMembers(ctx, c.RolloutID)
+	r, err := p.Read(ctx).RolloutWithoutMembers(ctx, m.RolloutID)
 	if fault.CodeOf(err) == fault.NotFound { // it has clusters that the caller may not see
-		return nil, m, nil
+		return nil, m.Member, nil
 	}
-	if m.Wave >= len(r.Waves) { // it joined another rollout between the two reads
-		return nil, m, err
-	}
-	return &r, m, err
+	return &r, m.Member, err
 }
 
 // PreviewOf returns every upgrade that a rollout has made, by its ID, and the earliest times at which its clusters can start.

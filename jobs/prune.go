@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"slipway/db"
@@ -19,7 +20,8 @@ func (e Env) PruneDaily(ctx context.Context) error {
 	return nil
 }
 
-// Prune deletes the progress lines of old timelines. Their audit rows stay.
+// Prune deletes the progress lines of old timelines, and old results of checks that passed. Audit rows stay.
 func (e Env) Prune(ctx context.Context) error {
-	return e.DB.Update(ctx, func(tx db.Tx) error { return tx.Prune(ctx, e.Now().Add(-fleet.TimelineRetention)) })
+	before := e.Now().Add(-fleet.TimelineRetention)
+	return e.DB.Update(ctx, func(tx db.Tx) error { return errors.Join(tx.Prune(ctx, before), tx.PruneChecks(ctx, before)) })
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -142,7 +143,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),
-		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
+		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: cmp.Or(c.UpgradeID, c.QueuedUpgradeID), AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt, Failing: failing, NodesSeenAt: c.NodesSeenAt(),
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.CloudName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),

@@ -164,7 +164,7 @@ func memberOf(m *fleet.Member, start fleet.Start) Member {
 	}
 	return Member{
 		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(state), Detail: m.Detail(), From: m.From,
-		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop(h) }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
+		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop{Version: h.Version, Images: h.Images} }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
 		LeftOut: m.LeftOut, LeftOutAs: string(m.LeftOutAs), UpgradeID: m.UpgradeID,
 		NeedsPerson: m.NeedsPerson(), Reached: m.Reached(), PartwayTo: m.PartwayTo(),
 		NotBefore: start.At, Awaits: start.Awaited, ApprovalLapses: start.ApprovalExpires,

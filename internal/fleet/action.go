@@ -102,7 +102,7 @@ type Decision struct {
 	Reason       string
 	BlockersHash string // identifies the blockers to override; required for an override
 	IssuesHash   string // identifies the health issues to waive; checked whenever it is given
-	ClusterID    string // the cluster to skip in a rollout
+	ClusterID    string // in a rollout, the cluster to skip, or the only one to waive
 }
 
 // clean trims the input, and applies the checks that upgrades and rollouts share.
@@ -250,6 +250,7 @@ func (u *Upgrade) checkDecision(d Decision, now time.Time) error {
 
 func (u *Upgrade) run(now time.Time) {
 	u.State, u.Status, u.Preflight.Final, u.Preflight.Pending = Running, u.nextStatus(), false, PendingCheck{}
+	u.Checks.restart(now)
 	u.markProgress(now) // time spent waiting for a user is not a stall
 	if u.StartedAt.IsZero() && !u.scheduleIfDelayed(now) {
 		u.StartedAt = now

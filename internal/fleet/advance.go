@@ -17,6 +17,7 @@ const (
 	Write                    // store the upgrade, then apply the step
 	Observe                  // observe the next step at once
 	RunPreflight             // run preflight, record that, and observe again
+	RunChecks                // run the checks that DueChecks names, record that, and observe again
 )
 
 // Advance records an observation of a step and decides what follows. It is the
@@ -24,6 +25,13 @@ const (
 func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a user acted while the cluster was being read
+	}
+	if !u.atChecks(seen, now) {
+		u.Checks.restart(now)
+	} else if u.Checks.record(u.Constraints.Checks, nil); u.HeldByCheck() {
+		seen = u.holdForChecks(seen)
+	} else if len(u.DueChecks(now)) > 0 {
+		return RunChecks
 	}
 	preflightDue := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Delay(now).Why == ""
 	if preflightDue && u.Preflight.inBackoff(now) {
@@ -54,6 +62,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		if seen.Failing && u.State == Running {
 			u.State, p.Stalled = NeedsAttention, true
 			u.log(now, System, "upgrade.needs-attention", seen.Summary)
+		}
+		if u.HeldByCheck() && len(u.DueChecks(now)) > 0 {
+			return RunChecks
 		}
 	case Drifted:
 		u.startStep(now)
@@ -188,7 +199,7 @@ func (u *Upgrade) finishStep(state StepState, now time.Time) Next {
 	switch {
 	case i == len(u.Progress)-1:
 		u.end(Succeeded, p.Summary, now)
-		u.log(now, System, "upgrade.succeed", "Upgraded to "+u.Plan.To)
+		u.log(now, System, "upgrade.succeed", "Upgraded to "+u.Plan.result())
 		return Wait
 	case u.State == Paused:
 		u.Status = u.pausedStatus()

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,24 +47,44 @@ func ProviderOf(kind string) string {
 type Hop struct {
 	Version string            `json:"version"`          // only the minor, where the cluster's owner picks the patch
 	Images  map[string]string `json:"images,omitempty"` // by provider, for the templates that pin one
+	// Targets, Patch, Revert and Reverts are as in a Request.
+	Targets map[string]GroupImage `json:"targets,omitempty"`
+	Patch   bool                  `json:"patch,omitempty"`
+	Revert  []ImageChange         `json:"revert,omitempty"`
+	Reverts string                `json:"reverts,omitempty"`
+}
+
+func (h *Hop) setTarget(group string, target GroupImage) {
+	if h.Targets == nil {
+		h.Targets = map[string]GroupImage{}
+	}
+	h.Targets[group] = target
+}
+
+// CheckAhead refuses a hop that the cluster has passed since the preview.
+func (h Hop) CheckAhead(c Cluster) error {
+	at, err := ParseVersion(c.Version)
+	to, anyPatch, _ := ParseTarget(h.Version)
+	if err == nil && (at.Minor > to.Minor || h.Reverts == "" && !anyPatch && at.Compare(to) > 0) {
+		return AlreadyThere(fault.Errorf(fault.Invalid, "it is at %s, which is past %s", c.Version, h.Version))
+	}
+	return nil
 }
 
 // Request returns the upgrade request for this hop.
 func (h Hop) Request() Request {
 	v, anyPatch, _ := ParseTarget(h.Version) // Path only produces valid versions
-	return Request{Version: v, AnyPatch: anyPatch, Images: Images{ByProvider: h.Images}}
+	return Request{Version: v, AnyPatch: anyPatch, Images: Images{ByProvider: h.Images}, Targets: h.Targets, Patch: h.Patch, Revert: h.Revert, Reverts: h.Reverts}
 }
 
 // Path returns the hops that take a cluster to a target, given in the form that ParseTarget reads.
 // A cluster already at the target still gets one hop, since its workers may be behind.
 func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	to, anyPatch, _ := ParseTarget(target)
-	from, err := ParseVersion(c.Version)
+	from, err := c.upgradableFrom()
 	switch {
-	case c.WhyNotUpgradable() != "":
-		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade it: %s", c.WhyNotUpgradable())
 	case err != nil:
-		return nil, fault.Errorf(fault.Conflict, "its version is not known")
+		return nil, err
 	case from.Major != to.Major:
 		return nil, fault.Errorf(fault.Conflict, "it is at %s, and no upgrade leads from there to %s", c.Version, target)
 	case from.Minor > to.Minor:
@@ -87,6 +108,18 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	return hops, nil
 }
 
+// upgradableFrom returns the version from which the cluster can be upgraded.
+func (c Cluster) upgradableFrom() (Version, error) {
+	from, err := ParseVersion(c.Version)
+	switch {
+	case c.WhyNotUpgradable() != "":
+		return from, fault.Errorf(fault.Conflict, "Slipway cannot upgrade it: %s", c.WhyNotUpgradable())
+	case err != nil:
+		return from, fault.Errorf(fault.Conflict, "its version is not known")
+	}
+	return from, nil
+}
+
 // CheckImages refuses a path that would stop halfway for lack of an image. The first hop's plan shows whether the templates pin one.
 func CheckImages(hops []Hop, first Plan) error {
 	for _, hop := range hops {
@@ -106,23 +139,81 @@ func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (
 		return e.Selector.Matches(c.Labels) && e.Version.Series() == minor.Series() && (anyPatch || e.Version == exact || minorOnly)
 	})
 	var hop Hop
+	if i >= 0 {
+		hop = cat[i].hop(c, c.UpgradeInventory(nil))
+	}
 	switch {
 	case minorOnly:
 		hop.Version = minor.Series()
 	case !anyPatch:
 		hop.Version = exact.String()
-	case i >= 0:
-		hop.Version = cat[i].Version.String()
-	default:
-		return hop, fault.Errorf(fault.Conflict, "the catalog has no patch of %s for it: add one to the config file", minor.Series())
-	}
-	if i >= 0 {
-		hop.Images = maps.Clone(cat[i].Images)
-		maps.DeleteFunc(hop.Images, func(provider, _ string) bool {
-			return !slices.ContainsFunc(c.Source.Groups, func(g Group) bool { return ProviderOf(g.TemplateKind) == provider })
-		})
+	case i < 0:
+		return hop, errNoEntry(minor)
 	}
 	return hop, nil
+}
+
+func errNoEntry(minor Version) error {
+	return fault.Errorf(fault.Conflict, "the catalog has no patch of %s for it: add one to the config file", minor.Series())
+}
+
+// hop returns the entry's version, and as much of its images as applies to the cluster.
+func (e CatalogEntry) hop(c Cluster, inventory Inventory) Hop {
+	hop := Hop{Version: e.Version.String(), Images: maps.Clone(e.Images)}
+	maps.DeleteFunc(hop.Images, func(provider, _ string) bool {
+		return !slices.ContainsFunc(c.Source.Groups, func(g Group) bool { return ProviderOf(g.TemplateKind) == provider })
+	})
+	for _, g := range c.Source.Groups {
+		if image := e.imageFor(c, g, inventory); image != "" {
+			hop.setTarget(g.String(), GroupImage{Image: image})
+		}
+	}
+	for _, g := range inventory.Groups {
+		if version := e.templateVersionFor(g); version != "" && g.OwnImage {
+			hop.setTarget(g.String(), GroupImage{Template: g.Template, TemplateVersion: version})
+		}
+	}
+	return hop
+}
+
+// controlPlaneName stands for the control plane among a catalog's groups.
+const controlPlaneName = "control-plane"
+
+// generatedSuffix is what a ClusterClass adds to the name of each group.
+var generatedSuffix = regexp.MustCompile(`-[a-z0-9]{5}$`)
+
+// imageFor returns the image that the entry has for this group in particular, or "". A group's name may lack the cluster's.
+func (e CatalogEntry) imageFor(c Cluster, g Group, inventory Inventory) string {
+	short := strings.TrimPrefix(g.Name, c.Source.Name+"-")
+	names := []string{g.Name, short}
+	if g.ControlPlane {
+		names = append(names, controlPlaneName)
+	} else if inventory.HasClass {
+		names = append(names, generatedSuffix.ReplaceAllString(short, ""))
+	}
+	arch := ""
+	if len(g.Systems) > 0 && !slices.ContainsFunc(g.Systems, func(other NodeInfo) bool { return other.Arch != g.Systems[0].Arch }) {
+		arch = g.Systems[0].Arch
+	}
+	for _, each := range e.Groups {
+		if image := each.Images[ProviderOf(g.TemplateKind)]; image != "" && each.matches(arch, names...) {
+			return image
+		}
+	}
+	return ""
+}
+
+func (e CatalogEntry) templateVersionFor(g NodeGroup) string {
+	for _, each := range e.Groups {
+		if each.TemplateVersion != "" && each.matches(g.Arch, g.Name) {
+			return each.TemplateVersion
+		}
+	}
+	return ""
+}
+
+func (g CatalogGroup) matches(arch string, names ...string) bool {
+	return (g.Arch == "" || g.Arch == arch) && (g.Name == "" || slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, g.Name) }))
 }
 
 // WarnOfUnknown warns if a full version is neither in the catalog nor running on any cluster. Slipway has no list

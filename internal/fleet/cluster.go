@@ -62,7 +62,10 @@ type Cluster struct {
 	UpgradeID   string // the active upgrade, if any
 	UpgradeKind Kind   // the driver that planned the active upgrade
 	AwaitedTool Tool   // set while the upgrade waits for a user to make a change with this tool
-	RolloutID   string // the active rollout that includes it, if any
+	// QueuedUpgradeID is an upgrade that waits for its rollout to start it. It is not active, and holds nothing up.
+	QueuedUpgradeID string
+	RolloutID       string // an active rollout that includes it, an approved one if there is any
+	Reserved        bool   // that rollout has been approved
 
 	CreatedAt time.Time
 	CheckedAt time.Time

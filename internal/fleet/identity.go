@@ -173,7 +173,7 @@ func (c Cluster) Precedes(other Cluster) bool {
 // A duplicate that matches only by UID may be a clone, so it is merged only if it has no claim, settings or history.
 func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	const same = "it is the same cluster as %s, and the two entries become one "
-	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.RolloutID != "" }
+	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.Reserved }
 	switch claims := duplicate.VPCID != ""; {
 	case !c.sameServerAs(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil || duplicate.VersionTool != ""):
 		return c, fault.Errorf(fault.Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)

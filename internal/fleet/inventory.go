@@ -65,6 +65,8 @@ type NodeGroup struct {
 	ReleaseProblem string
 }
 
+func (g NodeGroup) String() string { return g.Kind + " " + g.Name }
+
 // RequestForm is what a driver adds to the form that requests an upgrade.
 type RequestForm struct {
 	// Versions are the suggested targets, and VersionHint explains them. If empty, the form suggests versions from the fleet.

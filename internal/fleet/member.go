@@ -30,6 +30,14 @@ type Member struct {
 	ProbedAt  time.Time            `json:"probedAt,omitzero"`   // the last health probe since its upgrade ended
 	Unhealthy PendingFailure       `json:"ailing,omitzero"`     // the oldest current issue that is not in the baseline
 	FirstSeen map[string]time.Time `json:"firstSeen,omitempty"` // when each such issue appeared, by key
+	Checks    CheckState           `json:"checks,omitzero"`     // the team's checks since its upgrade ended
+}
+
+// Membership is a cluster's part in an active rollout.
+type Membership struct {
+	Member
+	RolloutID string
+	Approved  bool // a rollout that nobody has approved locks nothing
 }
 
 // Preview is what approvers of a rollout see for one cluster. It never changes.
@@ -52,6 +60,7 @@ type UpgradeSummary struct {
 	CoveredByRollout bool
 	Written          bool
 	AwaitedTool      Tool // set while the upgrade waits for a user to make a change with this tool
+	Checks           CheckState
 }
 
 // PendingFailure is a problem that may be transient, and counts only after a grace period. The zero value means no problem.
@@ -74,7 +83,15 @@ func (m *Member) upgraded() bool { return m.Upgrade.State == Succeeded && m.Skip
 
 // healthy reports whether the latest probe ran no earlier than since, and found no new issue.
 func (m *Member) healthy(since time.Time) bool {
-	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Unhealthy.Message == ""
+	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Unhealthy.Message == "" && len(m.Checks.Issues) == 0
+}
+
+// soakFailed reports whether a health issue or a check has failed the member since its upgrade.
+func (m *Member) soakFailed() bool { return m.Unhealthy.PastGrace || m.Checks.Failure.PastGrace }
+
+// halts reports whether the member halts its rollout, whatever the tolerance.
+func (m *Member) halts() bool {
+	return m.soakFailed() || m.Upgrade.State == NeedsAttention && m.Upgrade.Checks.Failure.PastGrace
 }
 
 // NextHop returns the hop that the member is to start.
@@ -103,7 +120,7 @@ func (m *Member) SetPreview(c Cluster, hops []Hop, u *Upgrade) {
 // LeaveOut records why the member has no plan.
 func (m *Member) LeaveOut(why error) {
 	m.LeftOut, m.LeftOutAs = fault.MessageOf(why), MemberCannotGo
-	if errors.As(why, &alreadyThere{}) {
+	if IsAlreadyThere(why) {
 		m.LeftOutAs = MemberAlreadyThere
 	}
 }
@@ -114,6 +131,9 @@ func (e alreadyThere) Unwrap() error { return e.error }
 
 // AlreadyThere marks a refusal to plan a cluster that is fully at the target version or past it, which is not a failure.
 func AlreadyThere(refusal error) error { return alreadyThere{refusal} }
+
+// IsAlreadyThere reports whether AlreadyThere has marked the error.
+func IsAlreadyThere(err error) bool { return errors.As(err, &alreadyThere{}) }
 
 // PreviewedID returns the upgrade that the preview was made with, or "" if it has none.
 func (m *Member) PreviewedID() string {
@@ -162,7 +182,7 @@ func (m *Member) SetUpgrade(hop int, u *Upgrade) {
 		m.detachUpgrade()
 	}
 	m.Hop, m.UpgradeID, m.Partway, m.PlanFailure = hop, u.ID, m.Partway && hop == m.Hop, PendingFailure{}
-	m.Upgrade = UpgradeSummary{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), CoveredByRollout: u.Scheduling.CoveredByRollout, Written: u.Written()}
+	m.Upgrade = UpgradeSummary{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), CoveredByRollout: u.Scheduling.CoveredByRollout, Written: u.Written(), Checks: u.Checks}
 	if u.AwaitsCommit() {
 		m.Upgrade.AwaitedTool = u.Plan.Steps[u.Current()].Tool
 	}
@@ -174,7 +194,11 @@ func (m *Member) detachUpgrade() {
 	}
 	m.Partway = m.Partway || m.Upgrade.Written
 	m.UpgradeID, m.Upgrade, m.ProbedAt = "", UpgradeSummary{}, time.Time{}
+	m.Checks.restart(time.Time{})
 }
+
+// AwaitCluster records what the member's cluster is busy with. That is no failure, however long it takes.
+func (m *Member) AwaitCluster(occupant string) { m.PlanFailure = PendingFailure{Message: occupant} }
 
 // RecordPlanFailure records that planning the member's next hop failed. Only errors that may be transient get the grace period.
 func (m *Member) RecordPlanFailure(cause error, grace time.Duration, now time.Time) {

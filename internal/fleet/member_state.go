@@ -57,6 +57,8 @@ func (m *Member) failure() string {
 	switch state := m.Upgrade.State; {
 	case m.Unhealthy.PastGrace:
 		return "Since its upgrade, " + m.Unhealthy.Message
+	case m.Checks.Failure.PastGrace:
+		return "Since its upgrade, " + m.Checks.Failure.Message
 	case m.PlanFailure.PastGrace:
 		return "It cannot be planned: " + m.PlanFailure.Message
 	case state == NeedsAttention, state.Final() && state != Succeeded:
@@ -99,6 +101,10 @@ func (m *Member) Changed() bool { return m.Reached() != "" || m.PartwayTo() != "
 // progressSentence says how far the member got, or returns "" if the cluster is unchanged.
 func (m *Member) progressSentence() string {
 	switch reached, partway := m.Reached(), m.PartwayTo(); {
+	case reached != "" && m.Hops[0].keepsMinor():
+		return "It went to " + m.Hops[0].Title()
+	case partway != "" && m.Hops[0].keepsMinor():
+		return "It is partway to " + m.Hops[0].Title()
 	case reached != "" && partway != "":
 		return fmt.Sprintf("It was upgraded to %s, and is partway to %s", reached, partway)
 	case partway != "":
@@ -128,6 +134,8 @@ func (m *Member) Detail() string {
 		return "Waiting until it can be planned: " + m.PlanFailure.Message
 	case m.Unhealthy.Message != "":
 		return "Checking its health again, since " + m.Unhealthy.Message
+	case m.Checks.Failure.Message != "":
+		return "Asking again, since " + m.Checks.Failure.Message
 	}
 	return m.Upgrade.Status
 }

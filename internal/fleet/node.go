@@ -23,6 +23,15 @@ type Node struct {
 	Leaving bool              `json:"-"` // it is being removed
 }
 
+// The values of a Query's State in a list of Nodes.
+const (
+	NodeReady    = "ready"
+	NodeNotReady = "not-ready"
+)
+
+// NodeStates lists those values.
+var NodeStates = []string{NodeReady, NodeNotReady}
+
 // LastCreated returns the creation time of the newest Node, or zero if there is none.
 func LastCreated(nodes []Node) (last time.Time) {
 	for _, n := range nodes {

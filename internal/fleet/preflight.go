@@ -195,6 +195,7 @@ func (u *Upgrade) RecordPreflight(results []Result, now time.Time) {
 		return // a user acted in the meantime
 	}
 	u.markReachable(now)
+	u.Checks.restart(now)
 	if u.Preflight.waitForFreshData(results, now) {
 		u.Status = u.pendingStatus()
 		return

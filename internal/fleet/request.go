@@ -31,7 +31,8 @@ type Request struct {
 	// An entry wins over Images.ByProvider, and loses to all that a person has named. Slipway fills it in.
 	Targets map[string]GroupImage
 	// Revert holds the changes to undo. Version is then the one before them, and no other field is set. Slipway fills it in.
-	Revert []ImageChange
+	Revert  []ImageChange
+	Reverts string // the ID of the upgrade that made those changes
 
 	// Earlier holds the changes of the cluster's recent plans. Slipway fills it in.
 	Earlier []Change

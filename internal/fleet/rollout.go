@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -21,11 +22,13 @@ const Previewing UpgradeState = "previewing"
 // RolloutStates lists every state of a rollout. A halted rollout is in NeedsAttention.
 var RolloutStates = []UpgradeState{Previewing, AwaitingApproval, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
 
-// Rollout takes many clusters to one version, wave by wave, through ordinary upgrades.
+// Rollout takes many clusters to one version, or each to the newest patch of its minor, wave by wave, through ordinary upgrades.
 type Rollout struct {
 	ID        string
 	Name      string // empty if it was given none
-	Version   string // full, or only a minor
+	Version   string // full, or only a minor; empty with Patch
+	Patch     bool   // each cluster keeps its minor
+	Reverts   string // the ID of the rollout that this one undoes; Patch is then set
 	Tolerance int    // how many clusters may fail before the rollout halts
 	Waves     []Wave
 	Members   []*Member // wave by wave; nil in a list of rollouts
@@ -60,6 +63,7 @@ func (w Wave) SoakEnd() time.Time { return w.SoakFrom.Add(w.Soak) }
 type RolloutRequest struct {
 	Name      string
 	Version   string
+	Patch     bool // in place of Version
 	Waves     []WaveSpec
 	Tolerance int
 }
@@ -69,30 +73,28 @@ const maxRolloutName = 253
 
 // NewRollout returns a rollout in the Previewing state. Its clusters are assigned to waves now, and never reassigned.
 func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account.User, now time.Time) (Rollout, error) {
-	version, anyPatch, err := ParseTarget(typed.Version)
+	version, err := typed.version()
 	if err != nil {
-		return Rollout{}, fault.Errorf(fault.Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", display.Sanitize(typed.Version))
+		return Rollout{}, err
 	}
 	name := display.OneLine(typed.Name)
 	if utf8.RuneCountInString(name) > maxRolloutName {
 		return Rollout{}, fault.Errorf(fault.Invalid, "the name of a rollout has at most %d characters", maxRolloutName)
 	}
-	if typed.Tolerance < 0 || typed.Tolerance > MaxMembers {
-		return Rollout{}, fault.Errorf(fault.Invalid, "the tolerance must be between 0 and %d", MaxMembers)
+	if err := checkTolerance(typed.Tolerance); err != nil {
+		return Rollout{}, err
 	}
 	waves, err := CleanWaves(typed.Waves)
 	if err != nil {
 		return Rollout{}, err
 	}
-	picks, err := Assign(waves, fleet)
+	picks, err := Assign(waves, typed.Among(fleet))
 	if err != nil {
 		return Rollout{}, err
 	}
 
-	r := Rollout{ID: NewID(), Name: name, Version: version.String(), Tolerance: typed.Tolerance, Requester: by, State: Previewing, Status: "Planning each cluster", CreatedAt: now}
-	if anyPatch {
-		r.Version = version.Series()
-	}
+	r := newRollout(name, typed.Tolerance, by, now)
+	r.Version, r.Patch = version, typed.Patch
 	r.Policy = rules.PolicyFor(picks[0].Clusters[0].Labels)
 	for i, spec := range waves {
 		r.Waves = append(r.Waves, Wave{WaveSpec: spec})
@@ -102,7 +104,7 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account
 			r.TightenPolicy(m, c.Labels, rules)
 		}
 	}
-	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, display.Count(len(r.Members), "cluster"), display.Count(len(waves), "wave"))
+	message := fmt.Sprintf("Requested %s for %s in %s", cmp.Or(r.Version, "patches"), display.Count(len(r.Members), "cluster"), display.Count(len(waves), "wave"))
 	if name != "" {
 		message += ", as “" + name + "”"
 	}
@@ -110,11 +112,78 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account
 	return r, nil
 }
 
+func newRollout(name string, tolerance int, by account.User, now time.Time) Rollout {
+	return Rollout{ID: NewID(), Name: name, Tolerance: tolerance, Requester: by, State: Previewing, Status: "Planning each cluster", CreatedAt: now}
+}
+
+func checkTolerance(tolerance int) error {
+	if tolerance < 0 || tolerance > MaxMembers {
+		return fault.Errorf(fault.Invalid, "the tolerance must be between 0 and %d", MaxMembers)
+	}
+	return nil
+}
+
+// version returns the version as a rollout stores it.
+func (typed RolloutRequest) version() (string, error) {
+	version, anyPatch, err := ParseTarget(typed.Version)
+	switch {
+	case typed.Patch && strings.TrimSpace(typed.Version) != "":
+		return "", fault.Errorf(fault.Invalid, "a patch rollout keeps each cluster's minor, so it takes no version")
+	case typed.Patch:
+		return "", nil
+	case err != nil:
+		return "", fault.Errorf(fault.Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", display.Sanitize(typed.Version))
+	case anyPatch:
+		return version.Series(), nil
+	}
+	return version.String(), nil
+}
+
+// Among returns the fleet as the request sees it: no other rollout keeps a cluster from a patch.
+func (typed RolloutRequest) Among(fleet []Candidate) []Candidate {
+	if typed.Patch {
+		fleet = slices.Clone(fleet)
+		for i := range fleet {
+			fleet[i].RolloutID = ""
+		}
+	}
+	return fleet
+}
+
+// CheckNotTaken refuses the first approval of a rollout to a version if another one, with any of the same clusters, was approved since its request.
+func (r *Rollout) CheckNotTaken(fleet []Candidate) error {
+	if r.Patch || !r.StartedAt.IsZero() {
+		return nil
+	}
+	for _, c := range fleet {
+		if c.RolloutID == "" {
+			continue
+		}
+		if m := r.Member(c.ID); m != nil && m.TakesPart() {
+			return fault.Errorf(fault.Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster in one of the two", c.Name, c.RolloutID)
+		}
+	}
+	return nil
+}
+
 // Title is what pages call the rollout.
 func (r *Rollout) Title() string { return RolloutTitle(r.Name, r.Version) }
 
-// RolloutTitle returns a rollout's name, or a title made from its version.
-func RolloutTitle(name, version string) string { return cmp.Or(name, "Rollout to "+version) }
+// RolloutTitle returns a rollout's name, or a title made from its version. Only a patch rollout has none.
+func RolloutTitle(name, version string) string {
+	if version == "" {
+		return cmp.Or(name, "Patch rollout")
+	}
+	return cmp.Or(name, "Rollout to "+version)
+}
+
+// goal says what the rollout takes its clusters to.
+func (r *Rollout) goal() string {
+	if r.Reverts != "" {
+		return "the previous images"
+	}
+	return cmp.Or(r.Version, "the new patches and images")
+}
 
 // hash identifies everything that the preview shows and an approval authorizes.
 func (r *Rollout) hash() string {
@@ -193,6 +262,7 @@ func (r *Rollout) Start(u *Upgrade, now time.Time) {
 	if u.Scheduling.CoveredByRollout && u.Delay(now).Why == "" {
 		r.copyApprovals(u, now)
 	}
+	u.Checks.waive(r.Member(u.ClusterID).Checks.Waived)
 	u.TryStart(now)
 }
 

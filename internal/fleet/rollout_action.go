@@ -14,7 +14,7 @@ import (
 const Skip Action = "skip"
 
 // RolloutActions lists every action on a rollout.
-var RolloutActions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Skip, OverrideWindow}
+var RolloutActions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Skip, OverrideWindow, Waive}
 
 // RolloutApprovalLifetime is how long a rollout's approval is valid by default.
 const RolloutApprovalLifetime = 14 * 24 * time.Hour
@@ -34,6 +34,8 @@ func (r *Rollout) Allows(a Action) bool {
 		return !r.State.Final() && r.State != Previewing
 	case Cancel:
 		return !r.State.Final()
+	case Waive:
+		return len(r.HeldByChecks()) > 0
 	}
 	return false
 }
@@ -88,6 +90,10 @@ func (r *Rollout) Decide(d Decision, now time.Time) (actions []MemberAction, err
 		m.Skipped, message = "Skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
 		applyTo([]*Member{m}, Cancel)
 		r.afterSkip(now)
+	case Waive:
+		var upgrading []*Member
+		upgrading, message = r.waive(d)
+		applyTo(upgrading, Waive)
 	case OverrideWindow:
 		r.WindowOverride, message = newWindowOverride(d, now)
 	}
@@ -108,6 +114,8 @@ func (r *Rollout) afterSkip(now time.Time) {
 func (r *Rollout) checkDecision(d Decision, now time.Time) error {
 	stage := cmp.Or(r.Stage(now), StagePlan)
 	switch member := r.Member(d.ClusterID); {
+	case d.Action == Waive && !r.Allows(Waive):
+		return fault.Errorf(fault.Conflict, "no check holds this rollout, so there is nothing to waive")
 	case !r.Allows(d.Action):
 		return fault.Errorf(fault.Conflict, "cannot %s this rollout: its state is %s", d.Action, r.State)
 	case d.Action == Approve && d.PlanHash == "":
@@ -120,6 +128,8 @@ func (r *Rollout) checkDecision(d Decision, now time.Time) error {
 		return fault.Errorf(fault.Invalid, "the rollout has no cluster with the ID %q", display.Sanitize(d.ClusterID))
 	case d.Action == Skip && !member.Pending():
 		return fault.Errorf(fault.Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.State())
+	case d.Action == Waive:
+		return cmp.Or(r.CheckRoleAtRequest(d.By), r.checkWaiver(d))
 	case d.Action == Approve:
 		return cmp.Or(r.CheckRoleAtRequest(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.ValidApprovals(r.Approvals, r.Stage(now), r.PlanHash, now)))
 	}
@@ -164,7 +174,7 @@ func (r *Rollout) renew(m *Member, u *Upgrade, now time.Time) {
 func (r *Rollout) retry() (own []*Member) {
 	for _, m := range r.where(func(m *Member) bool { return m.State() == MemberTroubled }) {
 		switch state := m.Upgrade.State; {
-		case m.Unhealthy.PastGrace:
+		case m.soakFailed():
 			r.Waves[m.Wave].SoakFrom = time.Time{}
 		case state == NeedsAttention:
 			own = append(own, m)
@@ -172,6 +182,7 @@ func (r *Rollout) retry() (own []*Member) {
 			m.detachUpgrade()
 		}
 		m.Unhealthy, m.FirstSeen, m.PlanFailure, m.ProbedAt = PendingFailure{}, nil, PendingFailure{}, time.Time{}
+		m.Checks.restart(time.Time{})
 	}
 	return own
 }

@@ -49,7 +49,7 @@ func (r *Rollout) step(now time.Time) bool {
 	wave, members := &r.Waves[i], r.InWave(i)
 	counts := CountMembers(members)
 	troubled := r.where(func(m *Member) bool { return m.State() == MemberTroubled })
-	if unhealthy := slices.IndexFunc(troubled, func(m *Member) bool { return m.Unhealthy.PastGrace }); unhealthy >= 0 || len(troubled) > r.Tolerance {
+	if unhealthy := slices.IndexFunc(troubled, (*Member).halts); unhealthy >= 0 || len(troubled) > r.Tolerance {
 		r.halt(troubled[max(unhealthy, 0)], len(troubled), now)
 		return false
 	}
@@ -116,7 +116,7 @@ func progressOf(members []*Member) string {
 		text += fmt.Sprintf(" and %d under way", counts[MemberRunning])
 	}
 	i := slices.IndexFunc(members, func(m *Member) bool {
-		return m.Skipped == "" && (m.Unhealthy.Message != "" || m.NeedsPerson() && m.failure() == "")
+		return m.Skipped == "" && (m.Unhealthy.Message != "" || len(m.CheckIssues()) > 0 || m.NeedsPerson() && m.failure() == "")
 	})
 	if i < 0 && counts[MemberRunning] == 0 {
 		i = slices.IndexFunc(members, func(m *Member) bool { return m.State() == MemberWaiting && m.Detail() != "" })
@@ -135,10 +135,10 @@ func (r *Rollout) finish(troubled []*Member, now time.Time) {
 	}
 	counts := CountMembers(r.Members)
 	if counts[MemberDone] == 0 {
-		r.fail(sentences("no cluster was upgraded to "+r.Version+" and soaked"+counts.excludedNote(), r.unfinishedNote()), now)
+		r.fail(sentences("no cluster was upgraded to "+r.goal()+" and soaked"+counts.excludedNote(), r.unfinishedNote()), now)
 		return
 	}
-	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", display.Count(counts[MemberDone], "cluster"), r.Version, counts.excludedNote()), r.unfinishedNote()), now)
+	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", display.Count(counts[MemberDone], "cluster"), r.goal(), counts.excludedNote()), r.unfinishedNote()), now)
 	r.log(now, System, "rollout.succeed", r.Status)
 }
 
@@ -216,16 +216,20 @@ func (r *Rollout) Due() (due []*Member, room int) {
 	return due, room
 }
 
-// DueProbes returns the upgraded members of the current wave that need a health probe:
-// after their upgrade, at each interval, and at the end of the soak.
-func (r *Rollout) DueProbes(every time.Duration, now time.Time) []*Member {
-	wave := r.Waves[r.CurrentWave()]
-	if r.State != Running || !wave.EndedAt.IsZero() {
+// Watched returns the upgraded members of the current wave, which are probed and checked until it ends.
+func (r *Rollout) Watched() []*Member {
+	if r.State != Running || !r.Waves[r.CurrentWave()].EndedAt.IsZero() {
 		return nil
 	}
-	return slices.DeleteFunc(r.InWave(r.CurrentWave()), func(m *Member) bool {
+	return slices.DeleteFunc(r.InWave(r.CurrentWave()), func(m *Member) bool { return !m.upgraded() })
+}
+
+// DueProbes returns the watched members that need a health probe: after their upgrade, at each interval, and at the end of the soak.
+func (r *Rollout) DueProbes(every time.Duration, now time.Time) []*Member {
+	wave := r.Waves[r.CurrentWave()]
+	return slices.DeleteFunc(r.Watched(), func(m *Member) bool {
 		last := !wave.SoakFrom.IsZero() && !now.Before(wave.SoakEnd()) && m.ProbedAt.Before(wave.SoakEnd())
-		return !m.upgraded() || !last && now.Sub(m.ProbedAt).Abs() < every
+		return !last && now.Sub(m.ProbedAt).Abs() < every
 	})
 }
 

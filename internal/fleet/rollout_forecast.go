@@ -114,6 +114,9 @@ func (r *Rollout) Warnings(f Forecast) (warnings []string) {
 		}
 		warnings = append(warnings, why)
 	}
+	if unsoaked := r.unsoakedWarning(); unsoaked != "" {
+		warnings = append(warnings, unsoaked)
+	}
 	if late := r.where(func(m *Member) bool { return f.Starts[m.ClusterID].ApprovalExpires }); len(late) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s cannot start before the approval expires, at %s. The rollout then waits for a new one",
 			listClusters(late), f.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))

@@ -51,9 +51,11 @@ type Constraints struct {
 	Calendar        Calendar          // for the current labels
 	Policy          Policy            // for the current labels
 	RequestCalendar Calendar          // for the labels at request time
+	Checks          []TeamCheck       // for both sets of labels
 
 	Running, MaxRunning int    // how many other upgrades are under way, and the limit; zero means no limit
 	RelatedCluster      string // a cluster that is being upgraded, and that manages this one or is managed by it
+	Occupant            string // what else the cluster is busy with, as a clause
 
 	Rollout        UpgradeState   // the state of the upgrade's rollout; empty without one
 	WindowOverride WindowOverride // the rollout's override
@@ -71,6 +73,7 @@ func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints 
 	return Constraints{
 		Labels: labels, Calendar: r.Calendar.For(labels), Policy: r.PolicyFor(labels),
 		RequestCalendar: r.Calendar.For(requestLabels(u.Scheduling.Labels, labels)), MaxRunning: r.MaxRunning,
+		Checks: r.ChecksFor(labels, requestLabels(u.Scheduling.Labels, labels)),
 	}
 }
 
@@ -102,6 +105,8 @@ func (u *Upgrade) Delay(now time.Time) Delay {
 			return Delay{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
 		}
 		return Delay{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
+	case starting && c.Occupant != "":
+		return Delay{Why: "Waiting: " + c.Occupant}
 	case starting && c.RelatedCluster != "":
 		return Delay{Why: "Waiting for the upgrade of " + c.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && c.MaxRunning > 0 && c.Running >= c.MaxRunning:

@@ -79,6 +79,9 @@ const (
 	CheckUnknown CheckOutcome = "unknown" // no answer, an error, an empty result or NaN
 )
 
+// CheckOutcomes lists every outcome.
+var CheckOutcomes = []CheckOutcome{CheckPassed, CheckFailed, CheckUnknown}
+
 // CheckResult is one evaluation of a team's check.
 type CheckResult struct {
 	Check   string       `json:"check"`

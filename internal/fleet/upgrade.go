@@ -43,7 +43,8 @@ type Upgrade struct {
 	Requester   account.User
 	Approvals   []Approval
 	Preflight   Preflight
-	RolloutID   string // empty if it is not part of a rollout
+	Checks      CheckState // the team's own
+	RolloutID   string     // empty if it is not part of a rollout
 	Scheduling  Scheduling
 	Constraints Constraints
 
@@ -140,11 +141,7 @@ func NewUpgrade(cluster Cluster, plan Plan, scheduling Scheduling, by account.Us
 		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
 		CreatedAt:   now,
 	}
-	change := plan.From + " → " + plan.To
-	if plan.From == plan.To {
-		change = "a roll at " + plan.To
-	}
-	u.log(now, by.Name, "upgrade.request", fmt.Sprintf("Requested %s, plan %.12s", change, plan.Hash()))
+	u.log(now, by.Name, "upgrade.request", fmt.Sprintf("Requested %s, plan %.12s", plan.change(), plan.Hash()))
 	return u
 }
 

@@ -134,6 +134,9 @@ func (u *Upgrade) waive(d Decision, now time.Time) string {
 		message += " of their own request"
 	}
 	u.Preflight.Waivers = append(u.Preflight.Waivers, Waiver{By: d.By.Name, Reason: d.Reason, At: now, Issues: p.Issues})
+	if u.HeldByCheck() {
+		u.Checks.waive(p.Issues)
+	}
 	if p.Issues, p.Diagnoses = nil, nil; u.State != Paused {
 		u.run(now)
 	}

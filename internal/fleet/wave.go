@@ -30,14 +30,6 @@ type WaveSpec struct {
 	Approval    bool              `json:"approval,omitempty"` // the wave needs its own approval
 }
 
-// Pattern is a list of waves, saved for reuse.
-type Pattern struct {
-	Name    string
-	Waves   []WaveSpec
-	SavedBy string
-	SavedAt time.Time
-}
-
 // CleanWaves reads waves as a person typed them, and fills in the defaults.
 func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
 	if len(typed) == 0 || len(typed) > MaxWaves {
@@ -86,7 +78,7 @@ type Candidate struct {
 	ID, Name  string
 	Labels    map[string]string
 	Version   string
-	RolloutID string // the active rollout that includes it, if any
+	RolloutID string // the approved rollout to a version that has it, if any
 }
 
 // Matches holds the clusters that a wave's selector or ID list matches.

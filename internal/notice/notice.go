@@ -75,15 +75,26 @@ func New(e fleet.Event, rollout fleet.Rollout) Notice {
 	case e.UpgradeID != "":
 		subject, path = "The upgrade of "+e.ClusterName, "/upgrades/"+e.UpgradeID
 	case e.RolloutID != "":
-		subject, path = "The rollout of "+rollout.Version, "/rollouts/"+e.RolloutID
-		if rollout.Name != "" {
-			subject = "The rollout “" + rollout.Name + "” of " + rollout.Version
-		}
+		subject, path = subjectOf(rollout), "/rollouts/"+e.RolloutID
 	}
 	return Notice{
 		EventType: TypeOf(e), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].titleEnd, Message: e.Message, Path: path,
 		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
 	}
+}
+
+func subjectOf(r fleet.Rollout) string {
+	name := ""
+	if r.Name != "" {
+		name = " “" + r.Name + "”"
+	}
+	switch {
+	case r.Reverts != "":
+		return "The rollout" + name
+	case r.Patch:
+		return "The patch rollout" + name
+	}
+	return "The rollout" + name + " of " + r.Version
 }
 
 // ReceiverKind is the format that a receiver takes.

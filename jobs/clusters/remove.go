@@ -43,7 +43,7 @@ func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluste
 	}
 	described = slices.DeleteFunc(described, func(each fleet.Cluster) bool { return each.ID == c.ID })
 	for _, each := range append(described, c) {
-		if each.UpgradeID != "" && (each.ID == c.ID || each.ManagementID == c.ID && each.UpgradedByClusterAPI()) {
+		if (each.UpgradeID != "" || each.Reserved && each.QueuedUpgradeID != "") && (each.ID == c.ID || each.ManagementID == c.ID && each.UpgradedByClusterAPI()) {
 			return fault.Errorf(fault.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
 		}
 	}

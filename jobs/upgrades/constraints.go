@@ -18,9 +18,12 @@ func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.
 	pause, err2 := r.GlobalPause(ctx)
 	c := s.Rules().ConstraintsFor(u, labels)
 	c.GlobalPause, c.HasSlot = pause, hasSlot
-	var err3, err4 error
+	var err3, err4, err5 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || hasSlot) {
 		c.Running, c.RelatedCluster, err3 = r.OtherStartedUpgrades(ctx, u.ClusterID)
+	}
+	if u.StartedAt.IsZero() && hasSlot {
+		c.Occupant, err5 = r.Occupant(ctx, u.ClusterID, u.RolloutID, u.Plan.Reverts != "")
 	}
 	if u.RolloutID != "" {
 		var rollout fleet.Rollout
@@ -28,17 +31,17 @@ func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.
 		c.Rollout, c.WindowOverride, c.ApprovalExpiry = rollout.State, rollout.WindowOverride, rollout.ApprovalExpiry(s.Now())
 	}
 	u.SetConstraints(c)
-	return cmp.Or(err1, err2, err3, err4)
+	return cmp.Or(err1, err2, err3, err4, err5)
 }
 
 // changeUpgrade reads an upgrade and its constraints in the transaction that changes it, so two starts cannot both take the last free slot.
 func (s Constraints) changeUpgrade(ctx context.Context, tx db.Tx, id string, hasSlot bool, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
-	var wasUnderWay bool
+	var wasUnderWay, wasWritten bool
 	u, err := tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error {
 		if err := s.loadConstraints(ctx, tx.Reader, u, hasSlot); err != nil {
 			return err
 		}
-		wasUnderWay = u.UnderWay()
+		wasUnderWay, wasWritten = u.UnderWay(), u.Written()
 		return change(u)
 	})
 	// An unfinished roll is a warning only while no upgrade is under way. After a success, the stored cluster is
@@ -46,27 +49,57 @@ func (s Constraints) changeUpgrade(ctx context.Context, tx db.Tx, id string, has
 	if err == nil && u.UnderWay() != wasUnderWay && u.State != fleet.Succeeded {
 		err = s.UpdateWarnings(ctx, tx, u.ClusterID)
 	}
+	if err == nil && u.Written() && !wasWritten {
+		err = s.endSoaks(ctx, tx, &u)
+	}
 	return u, err
 }
 
-// tightenPolicies applies to a rollout the approval policies of its clusters' current labels.
-func (s Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
-	candidates, err := tx.Candidates(ctx)
-	for _, c := range candidates {
-		if c.RolloutID == r.ID {
-			r.TightenPolicy(r.Member(c.ID), c.Labels, s.Rules())
+// endSoaks takes a cluster out of each other rollout that is soaking it, since it is about to run something else.
+func (s Constraints) endSoaks(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
+	memberships, err := tx.Memberships(ctx, u.ClusterID)
+	for _, each := range memberships {
+		if err != nil || each.RolloutID == u.RolloutID || each.Upgrade.State != fleet.Succeeded {
+			continue
 		}
+		_, err = tx.ChangeRollout(ctx, each.RolloutID, func(r *fleet.Rollout) error {
+			if m := r.Member(u.ClusterID); r.Soaks(m) {
+				r.Exclude(m, "The upgrade "+u.ID+" changed it before its soak had ended", s.Now())
+				r.Advance(s.Now())
+			}
+			return nil
+		})
 	}
 	return err
 }
 
-// RecordPolicies stores the approval policy of a cluster's stored labels in its pending upgrade and rollout. The config may have made that policy stricter.
-func (s Constraints) RecordPolicies(ctx context.Context, tx db.Tx, c fleet.Cluster) (err error) {
-	if c.RolloutID != "" {
-		_, err = tx.ChangeRollout(ctx, c.RolloutID, func(r *fleet.Rollout) error { return s.tightenPolicies(ctx, tx, r) })
+// tightenPolicies applies to a rollout the approval policies of its clusters' current labels.
+func (s Constraints) tightenPolicies(r *fleet.Rollout, candidates []fleet.Candidate) {
+	members, rules := make(map[string]*fleet.Member, len(r.Members)), s.Rules()
+	for _, m := range r.Members {
+		members[m.ClusterID] = m
 	}
-	if err == nil && c.UpgradeID != "" {
-		_, err = s.changeUpgrade(ctx, tx, c.UpgradeID, false, func(*fleet.Upgrade) error { return nil })
+	for _, c := range candidates {
+		if m := members[c.ID]; m != nil && m.TakesPart() {
+			r.TightenPolicy(m, c.Labels, rules)
+		}
+	}
+}
+
+// RecordPolicies stores the approval policy of a cluster's stored labels in its pending upgrades and rollouts. The config may have made that policy stricter.
+func (s Constraints) RecordPolicies(ctx context.Context, tx db.Tx, c fleet.Cluster) error {
+	if c.RolloutID == "" && c.UpgradeID == "" {
+		return nil
+	}
+	labels, err1 := tx.Labels(ctx, c.ID)
+	memberships, err2 := tx.Memberships(ctx, c.ID)
+	upgrades, err3 := tx.UnfinishedUpgradeIDs(ctx, c.ID)
+	err := cmp.Or(err1, err2, err3)
+	for i := 0; err == nil && i < len(memberships); i++ {
+		_, err = tx.ChangeRollout(ctx, memberships[i].RolloutID, func(r *fleet.Rollout) error { r.TightenPolicy(r.Member(c.ID), labels, s.Rules()); return nil })
+	}
+	for i := 0; err == nil && i < len(upgrades); i++ {
+		_, err = s.changeUpgrade(ctx, tx, upgrades[i], false, func(*fleet.Upgrade) error { return nil })
 	}
 	return err
 }

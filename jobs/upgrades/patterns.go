@@ -16,7 +16,7 @@ var errSharedPatterns = fault.Errorf(fault.Forbidden, "all teams share the wave 
 // maxPatterns bounds a list that is always read whole.
 const maxPatterns = 200
 
-// SavePattern saves waves under a name, replacing any pattern of that name.
+// SavePattern saves waves under a name, replacing those of any pattern of that name. Its schedule stays.
 func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
 	if !by.Clusters(account.Operator).MatchesAll() {
 		return p, errSharedPatterns
@@ -28,16 +28,21 @@ func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string
 	if p.Waves, err = fleet.CleanWaves(waves); err != nil {
 		return p, err
 	}
-	return p, s.DB.Update(ctx, func(tx db.Tx) error {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		saved, err := tx.Patterns(ctx)
 		if err != nil {
 			return err
 		}
-		if len(saved) >= maxPatterns && !slices.ContainsFunc(saved, func(old fleet.Pattern) bool { return db.Fold(old.Name) == db.Fold(p.Name) }) {
+		switch i := slices.IndexFunc(saved, func(old fleet.Pattern) bool { return db.Fold(old.Name) == db.Fold(p.Name) }); {
+		case i < 0 && len(saved) >= maxPatterns:
 			return fault.Errorf(fault.Conflict, "%d wave patterns are the limit: delete one first", maxPatterns)
+		case i >= 0 && saved[i].Schedule.On():
+			p.Schedule = saved[i].Schedule
+			p.Schedule.RequesterID, p.Schedule.RequesterName = by.ID, by.Name
 		}
 		return tx.SavePattern(ctx, p, fleet.Event{At: p.SavedAt, Actor: by.Name, Action: "rollout.save-pattern", Message: "Saved the wave pattern " + p.Name})
 	})
+	return p, err
 }
 
 // DeletePattern deletes a pattern. Rollouts that were made from it keep their waves.

@@ -57,8 +57,10 @@ func (s *Rollouts) firstHop(ctx context.Context, r *fleet.Rollout, m *fleet.Memb
 	if c, err = s.DB.Cluster(ctx, m.ClusterID); err != nil {
 		return c, nil, u, err
 	}
-	if hops, err = s.Rules().Catalog.Path(c, r.Version); err != nil {
-		return c, nil, u, err
+	if hops = m.Hops; !r.Patch { // a patch rollout has had them since its request
+		if hops, err = s.Rules().Catalog.Path(c, r.Version); err != nil {
+			return c, nil, u, err
+		}
 	}
 	u, err = s.upgrades.draft(ctx, r.Requester, c.ID, hops[0].Request(), fleet.Upgrade{})
 	if err == nil && len(hops) > 1 { // the approval covers the last hop too, which is planned only later

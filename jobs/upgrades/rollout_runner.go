@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -49,7 +52,7 @@ func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fle
 		if len(free) == min(slots, memberConcurrency) {
 			break
 		}
-		if held, err := s.isHeld(ctx, m); err != nil {
+		if held, err := s.isHeld(ctx, r, m); err != nil {
 			return nil, err
 		} else if !held {
 			free = append(free, m)
@@ -59,9 +62,9 @@ func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fle
 }
 
 // isHeld reports whether a window, a cap or a pause holds a member back, and stores the reason in its upgrade's status.
-func (s *Rollouts) isHeld(ctx context.Context, m *fleet.Member) (bool, error) {
+func (s *Rollouts) isHeld(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (bool, error) {
 	if m.Upgrade.State != fleet.Scheduled {
-		return false, nil // it has no upgrade yet on which to record a hold
+		return s.isOccupied(ctx, r, m) // it has no upgrade yet on which to record a hold
 	}
 	u, err := s.DB.Upgrade(ctx, m.UpgradeID)
 	if err == nil {
@@ -76,6 +79,15 @@ func (s *Rollouts) isHeld(ctx context.Context, m *fleet.Member) (bool, error) {
 		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.UpdateDelayStatus(s.Now()); return nil })
 		return err
 	})
+}
+
+// isOccupied reports whether something else is at work on a member's cluster, so that it cannot be planned yet. It stores that in the member.
+func (s *Rollouts) isOccupied(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (bool, error) {
+	occupant, err := s.DB.Occupant(ctx, m.ClusterID, r.ID, r.Reverts != "")
+	if err == nil && occupant != "" && occupant != m.PlanFailure.Message {
+		_, err = s.change(ctx, r.ID, func(_ db.Tx, r *fleet.Rollout) error { r.Member(m.ClusterID).AwaitCluster(occupant); return nil })
+	}
+	return occupant != "", err
 }
 
 // start plans a member again, and starts its upgrade if the member is still due and the rollout's approval covers the plan.
@@ -96,6 +108,10 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		m := r.Member(seen.ClusterID)
 		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
 			return nil
+		}
+		if fleet.IsAlreadyThere(failure) && !m.Changed() { // something has overtaken the rollout
+			s.queue.Add(r.ID)
+			return s.exclude(ctx, tx, r, m, "It no longer needs this rollout: "+fault.MessageOf(failure))
 		}
 		if failure != nil {
 			if m.PlanFailure.Message == "" {
@@ -123,11 +139,16 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 
 // replan returns the member's upgrade if its plan still holds, and otherwise a new one that is not stored yet.
 func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, issues []fleet.HealthIssue, err error) {
-	if m.Upgrade.State == fleet.Scheduled {
+	hop := m.Hops[m.NextHop()]
+	c, err := s.DB.Cluster(ctx, m.ClusterID)
+	if err == nil {
+		err = hop.CheckAhead(c)
+	}
+	if err == nil && m.Upgrade.State == fleet.Scheduled {
 		u, err = s.DB.Upgrade(ctx, m.UpgradeID)
 	}
 	if err == nil {
-		u, err = s.upgrades.draft(ctx, r.Requester, m.ClusterID, m.Hops[m.NextHop()].Request(), u)
+		u, err = s.upgrades.draft(ctx, r.Requester, m.ClusterID, hop.Request(), u)
 	}
 	if err == nil && m.Baseline == nil {
 		issues, err = s.options.Clusters.HealthIssues(ctx, m.ClusterID)
@@ -149,30 +170,18 @@ func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *f
 	return addUpgrade(ctx, tx, fresh)
 }
 
-// probe checks the health of the upgraded clusters, and returns the updated rollout.
-func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, error) {
-	at := s.Now()
-	members := r.DueProbes(s.options.ProbeEvery, at)
-	if len(members) == 0 {
-		return r, nil
-	}
-	if err := forEach(members, func(m *fleet.Member) error {
-		issues, err := s.options.Clusters.HealthIssues(ctx, m.ClusterID)
-		if err != nil {
-			issues = fleet.UnreachableIssues(err)
-		}
-		m.RecordProbe(issues, 2*s.options.ProbeEvery, at)
-		return ctx.Err()
-	}); err != nil {
-		return r, err
-	}
-	defer s.queue.Add(r.ID)
-	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
-		for i, m := range now.Members {
-			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
-				m.ProbedAt, m.Unhealthy, m.FirstSeen, m.Baseline = seen.ProbedAt, seen.Unhealthy, seen.FirstSeen, seen.Baseline
-			}
-		}
+// exclude takes a member out of its rollout, and ends its upgrade if that has not ended.
+func (s Constraints) exclude(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *fleet.Member, why string) error {
+	r.Exclude(m, why, s.Now())
+	if m.UpgradeID == "" || m.Upgrade.State.Final() {
 		return nil
+	}
+	u, err := s.changeUpgrade(ctx, tx, m.UpgradeID, false, func(u *fleet.Upgrade) error {
+		return u.Decide(fleet.Decision{Action: fleet.Cancel, By: system, Reason: display.Shorten(why, fleet.MaxReason-1)}, s.Now())
 	})
+	m.SetUpgrade(m.Hop, &u)
+	return err
 }
+
+// system cancels what has been replaced or overtaken. It has no role in which it could approve.
+var system = account.User{Name: fleet.System, Role: account.Operator}

@@ -69,8 +69,11 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	}
 
 	next, active := fleet.Wait, true
+	var due []fleet.CheckCall
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
-		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.RunPreflight {
+		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next == fleet.RunChecks {
+			due = u.DueChecks(s.Now())
+		} else if next != fleet.RunPreflight {
 			u.CheckStall(s.options.StallAfter, s.Now())
 		}
 		step, active = u.Step(i), u.NeedsReconcile()
@@ -80,6 +83,9 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 
 	if next == fleet.RunPreflight { // start no watch yet: during an outage, its first events would bypass the backoff
 		return s.rerunPreflight(ctx, u, driver, target)
+	}
+	if next == fleet.RunChecks {
+		return s.runChecks(ctx, id, due)
 	}
 
 	s.queue.AddAfter(id, s.options.Resync)

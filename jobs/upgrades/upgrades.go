@@ -53,6 +53,7 @@ type Clusters interface {
 type Options struct {
 	Clusters   Clusters
 	Drivers    map[fleet.Kind]Driver
+	Checker    Checker
 	StallAfter time.Duration // zero means DefaultStallAfter
 	// Resync is the interval of reconciles without a watch event, which catch changes that no watch covers. Zero means 5 s.
 	Resync time.Duration
@@ -68,6 +69,7 @@ type Service struct {
 	queue          *jobs.Queue // of upgrade IDs
 	scheduler      jobs.Loop
 	watches        *jobs.Watches
+	evaluations    evaluations
 	enqueueRollout func(id string) // called when one of a rollout's upgrades changes its state
 }
 
@@ -77,7 +79,7 @@ func New(env jobs.Env, options Options) (*Service, *Rollouts) {
 	options.Resync = cmp.Or(options.Resync, 5*time.Second)
 	options.ProbeEvery = cmp.Or(options.ProbeEvery, 30*time.Second)
 	s := &Service{Constraints: Constraints{env}, options: options, queue: jobs.NewQueue(), scheduler: jobs.NewLoop(), watches: jobs.NewWatches(env.Log)}
-	rollouts := &Rollouts{Constraints: Constraints{env}, options: options, upgrades: s, queue: jobs.NewQueue()}
+	rollouts := &Rollouts{Constraints: Constraints{env}, options: options, upgrades: s, queue: jobs.NewQueue(), drafts: jobs.NewLoop()}
 	s.enqueueRollout = rollouts.queue.Add
 	return s, rollouts
 }
@@ -87,8 +89,24 @@ func (s *Service) Request(ctx context.Context, by account.User, clusterID string
 	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
 		return fleet.Upgrade{}, fault.Errorf(fault.Invalid, "the start must be in the future, and within %s", display.Duration(fleet.MaxDelay))
 	}
-	if err := checkNotInRollout(ctx, s.DB.Reader, clusterID); err != nil {
+	// A patch may go ahead of a rollout in which the cluster only waits, but must not cancel that rollout's upgrade.
+	checkFree := func(r db.Reader) error {
+		if request.Patch && request.Supersedes == "" {
+			return nil
+		}
+		return checkNotInRollout(ctx, r, clusterID)
+	}
+	if err := checkFree(s.DB.Reader); err != nil {
 		return fleet.Upgrade{}, err
+	}
+	if request.Patch {
+		c, err := s.DB.Cluster(ctx, clusterID)
+		if err == nil {
+			request, err = s.Rules().Catalog.CompletePatch(c, request)
+		}
+		if err != nil {
+			return fleet.Upgrade{}, err
+		}
 	}
 	stuck, err := s.superseded(ctx, clusterID, strings.ToLower(strings.TrimSpace(request.Supersedes)))
 	if err != nil {
@@ -102,7 +120,7 @@ func (s *Service) Request(ctx context.Context, by account.User, clusterID string
 		u.Events[0].Message += ", in place of the upgrade " + stuck
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if err := checkNotInRollout(ctx, tx.Reader, clusterID); err != nil {
+		if err := checkFree(tx.Reader); err != nil {
 			return err
 		}
 		if stuck != "" {
@@ -135,13 +153,13 @@ func (s *Service) superseded(ctx context.Context, clusterID, id string) (string,
 	return id, nil
 }
 
-// checkNotInRollout refuses a cluster that belongs to an active rollout, even between two hops.
+// checkNotInRollout refuses a cluster that an approved rollout has yet to upgrade, even between two hops.
 func checkNotInRollout(ctx context.Context, r db.Reader, clusterID string) error {
 	m, err := r.Reservation(ctx, clusterID)
-	if err == nil && m.Pending() {
+	if m.RolloutID != "" {
 		return fault.Errorf(fault.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
 	}
-	return fault.IgnoreNotFound(err)
+	return err
 }
 
 func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
@@ -151,14 +169,14 @@ func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
 	return tx.AddUpgrade(ctx, u)
 }
 
-// draft returns a new upgrade, and stores nothing. If the new plan equals the plan of active, the cluster's active upgrade, it returns active instead.
+// draft returns a new upgrade, and stores nothing. Active is the upgrade that it would replace, and is returned instead if the plans are equal.
 func (s *Service) draft(ctx context.Context, by account.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
 	driver, target, err := s.driverFor(ctx, clusterID, "")
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
 	c := target.Cluster
-	if c.UpgradeID != active.ID {
+	if c.UpgradeID != "" && c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fault.Errorf(fault.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
 	if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // otherwise the control plane would roll, and the upgrade would then hang at the CNI check
@@ -177,7 +195,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	if err := safely.Run(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
 		return fleet.Upgrade{}, err
 	}
-	if plan.ClusterID = c.ID; plan.Hash() == active.Plan.Hash() {
+	if plan.ClusterID, plan.Reverts = c.ID, request.Reverts; plan.Hash() == active.Plan.Hash() {
 		return active, nil
 	}
 	results, err := s.preflight(ctx, driver, target, plan)
@@ -186,6 +204,10 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	}
 	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules().PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
+	if plan.Reverts != "" { // what fails already may be the reason for the revert, so it must not hold that up
+		u.SetConstraints(s.Rules().ConstraintsFor(&u, c.Labels))
+		u.Checks.Accept(s.evaluate(ctx, u.DueChecks(s.Now())))
+	}
 	return u, nil
 }
 
@@ -211,6 +233,9 @@ func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, 
 	err = safely.Run(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
 	if err != nil {
 		return nil, err
+	}
+	if plan.Reverts != "" { // the cluster has run that version
+		return results, nil
 	}
 	unknown, err := s.unknownVersion(ctx, plan.To)
 	return append(results, unknown...), err
