@@ -50,6 +50,14 @@ type NodeGroup struct {
 
 	LaunchTemplate        string `json:"launchTemplate,omitempty"`
 	LaunchTemplateVersion string `json:"launchTemplateVersion,omitempty"`
+
+	Release string `json:"releaseVersion,omitempty" doc:"Its AMI release. With a custom AMI, the AMI's ID."`
+	AMIName string `json:"amiName,omitempty" doc:"Of a custom AMI, if Slipway may read it."`
+	Arch    string `json:"architecture,omitempty" doc:"As in amd64."`
+
+	Recommended    string    `json:"recommendedReleaseVersion,omitempty" doc:"What SSM recommends for its minor and AMI type."`
+	RecommendedAt  time.Time `json:"recommendedAt,omitzero" doc:"When SSM began to recommend it."`
+	ReleaseProblem string    `json:"releaseProblem,omitempty" doc:"Why no release is recommended."`
 }
 
 // EKSListing is an EKS cluster that the inventory found, imported or not.
