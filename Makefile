@@ -26,7 +26,7 @@ DIST    := dist
 TRIM    := -trimpath
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
-.PHONY: help build dist demo test race e2e soak fuzz lint generate verify bench microbench
+.PHONY: help build dist demo test race e2e soak fuzz lint generate verify bench microbench monitoring-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,8 +63,15 @@ race: ## Run what make test leaves out: the race detector, and each sweep in ful
 	go test ./internal/fleet
 
 # One package runs at a time, since a crowd of browsers would starve the real controllers.
-e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
+e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto, Prometheus and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+
+# Debian calls Alertmanager's program prometheus-alertmanager.
+monitoring-tools:
+	@for program in prometheus promtool alertmanager; do \
+		command -v $$program >/dev/null || command -v prometheus-$$program >/dev/null || { \
+			echo "The end-to-end tests need $$program on the PATH: install Debian's packages prometheus and prometheus-alertmanager, as .ci/run does." >&2; exit 1; }; \
+	done
 
 SEEDS ?= 10000
 soak: ## Run the simulation of stale and broken views with many seeds

@@ -67,3 +67,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Slipway gave up on a notification in the last hour.
+      - alert: SlipwayConfigRefused
+        expr: slipway_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The config file is refused, so its changes are not in force and a restart would fail. The log says why.
+      - alert: SlipwayRestartNeeded
+        expr: slipway_config_keys_needing_restart > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} changed keys of the config file take effect only at a restart."

@@ -10,7 +10,10 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +30,7 @@ import (
 	"slipway/internal/kube"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
+	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 	"slipway/web"
@@ -48,6 +52,8 @@ type server struct {
 	eksPoll          time.Duration // zero means the default
 	soakProbe        time.Duration // zero means the default
 	config           config.Config
+	configFile       *config.Live // nil if there is none to reload
+	hangups          chan os.Signal
 	cloud            *aws.Cloud
 	pod              kube.OwnPod
 	simulated        bool
@@ -78,6 +84,9 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 			if err := s.parseNetworkFlags(); err != nil {
 				return err
 			}
+			s.configFile, s.hangups = config.NewLive(configFile, getenv, s.config), make(chan os.Signal, 1)
+			signal.Notify(s.hangups, syscall.SIGHUP)
+			defer signal.Stop(s.hangups)
 			s.cloud, s.pod = aws.New(s.config.AWS.OrDefault().ClientConfig()), kube.FindOwnPod(getenv)
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
@@ -155,7 +164,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 	site := web.New(services, s.simulated)
 	site.Proxy = web.ProxyConfig{URL: s.config.ExternalURL, Trusted: s.proxies}
-	site.Metrics = metrics.Handler(env, s.checkInterval, services.Loads)
+	site.Metrics = metrics.Handler(services.Env, s.checkInterval, services.Loads, services.Config.Status)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
 	parts.Go(func() error { return wiring.Run(running, services) })
@@ -196,6 +205,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 		VPCs:     vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
 		Cloud:    s.cloud, EKSPoll: s.eksPoll, EKSProxies: s.config.EKSProxies,
 		Pod: s.pod, ImageFields: s.config.ImageFields, URL: cmp.Or(s.config.ExternalURL, address), Endpoints: s.config.Endpoints,
+		ConfigFile: s.configFile, Reload: reload.Options{Signals: s.hangups},
 	})
 	if s.config.AWS != nil {
 		services.VPCs.EnableInventory()

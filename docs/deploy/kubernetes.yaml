@@ -76,7 +76,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /var/lib/slipway}
-            - {name: config, mountPath: /etc/slipway, readOnly: true}
+            - {name: config, mountPath: /etc/slipway, readOnly: true} # with a subPath, edits would never arrive
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: config, configMap: {name: slipway}}

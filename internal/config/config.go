@@ -29,6 +29,9 @@ type Config struct {
 	ExternalURL string // empty means the address that the server listens on
 	SignIn      auth.SignInMethods
 	Endpoints   []notify.Endpoint
+
+	sections map[string]string // a digest of each top-level key, to tell what a reload changes
+	hasKeys  bool
 }
 
 // File is the config file as it is written.
@@ -43,6 +46,7 @@ type File struct {
 	Freezes    []freezeConfig    `yaml:"freezes"`
 	Policies   []policyConfig    `yaml:"approvalPolicies"`
 	ManagedBy  []managedByConfig `yaml:"managedBy"`
+	Checks     []checkConfig     `yaml:"checks"`
 
 	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
 
@@ -59,21 +63,30 @@ const MaxSize = 1 << 20
 // Read reads the file at path. With no path, it returns the defaults.
 func Read(path string, getenv func(string) string) (Config, error) {
 	if path == "" {
-		return load(bytes.NewReader(nil), getenv)
+		return load(nil, getenv)
 	}
-	file, err := os.Open(path)
+	text, err := readFile(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("--config: %w", err)
 	}
-	defer file.Close()
-	c, err := load(file, getenv)
+	c, err := load(text, getenv)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %s", path, redact(err.Error()))
 	}
 	return c, nil
 }
 
-func load(text io.Reader, getenv func(string) string) (c Config, err error) {
+// readFile reads at most one byte more than MaxSize.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+}
+
+func load(text []byte, getenv func(string) string) (c Config, err error) {
 	file, err := parse(text)
 	if err != nil {
 		return c, err
@@ -86,18 +99,18 @@ func load(text io.Reader, getenv func(string) string) (c Config, err error) {
 	c.Lifecycle.ExtendedRate = *file.AWS.OrDefault().ExtendedRate
 	c.EKSProxies = file.AWS.OrDefault().proxies(root, getenv)
 	c.ImageFields = file.imageFields(root)
-	c.Rules = file.rules(root)
+	c.Rules = file.rules(root, getenv)
 	c.ExternalURL = value(root, "externalUrl", file.ExternalURL, ParseExternalURL)
 	c.SignIn = file.signIn(root, getenv)
 	c.Endpoints = readList(root, "notifications", file.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })
-	return c, *root.err
+	if *root.err != nil {
+		return c, *root.err
+	}
+	c.sections, c.hasKeys, err = digestSections(text, c.Rules.Checks)
+	return c, err
 }
 
-func parse(file io.Reader) (c File, err error) {
-	text, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if err != nil {
-		return c, err
-	}
+func parse(text []byte) (c File, err error) {
 	if len(text) > MaxSize {
 		return c, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
 	}

@@ -34,7 +34,7 @@ func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
 		"---\n" + cleanConfig + "---\n",
 		strings.NewReplacer("eu-west-1", `" EU-West-1"`, "prod", "Prod", "ingress", "Ingress").Replace(cleanConfig),
 	} {
-		got, err := parse(strings.NewReader(text))
+		got, err := parse([]byte(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%q: %v (-want +got):\n%s", text, err, diff)
 		}
@@ -42,7 +42,7 @@ func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
 }
 
 func TestTheConfigExtendsWhatIsKnownOfReleases(t *testing.T) {
-	got := testkit.Must(parse(strings.NewReader(`
+	got := testkit.Must(parse([]byte(`
 releases: [{version: 1.40, endOfSupport: 2028-10-28}]
 removedApis: [{removedIn: 1.40, apiVersion: example.com/v1beta1, resources: [widgets], successor: example.com/v1}]`)))
 	want := lifecycle.File{
@@ -55,8 +55,8 @@ removedApis: [{removedIn: 1.40, apiVersion: example.com/v1beta1, resources: [wid
 }
 
 func TestAnEmptyListInTheConfigIsNotTheDefault(t *testing.T) {
-	none := testkit.Must(parse(strings.NewReader("utilities: []\naws: {regions: []}")))
-	unset := testkit.Must(parse(strings.NewReader("# nothing yet")))
+	none := testkit.Must(parse([]byte("utilities: []\naws: {regions: []}")))
+	unset := testkit.Must(parse([]byte("# nothing yet")))
 	if none.Utilities == nil || none.AWS.Regions == nil || unset.Utilities != nil || unset.AWS != nil {
 		t.Errorf("got %+v and %+v", none, unset)
 	}

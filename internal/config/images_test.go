@@ -11,7 +11,7 @@ import (
 const infrastructureGroup = "infrastructure.cluster.x-k8s.io"
 
 func TestMachineTemplatesNameAFieldAndAProviderForTheCatalog(t *testing.T) {
-	s, err := load(strings.NewReader(`
+	s, err := load([]byte(`
 machineTemplates:
   - {group: " Infrastructure.cluster.x-k8s.io ", kind: ocimachinetemplate, imageField: imageId}
   - {group: infrastructure.cluster.x-k8s.io, kind: HCloudMachineTemplate, imageField: None}
@@ -44,7 +44,7 @@ func TestABadEntryOfMachineTemplatesIsNamed(t *testing.T) {
 		"{group: a.b, kind: A, imageField: a..b}":                                    "is not a path",
 		"{group: a.b, kind: A, imageField: a}, {group: a.b, kind: a, imageField: b}": "is also the kind of machineTemplates[0]",
 	} {
-		_, err := load(strings.NewReader("machineTemplates: ["+entries+"]"), func(string) string { return "" })
+		_, err := load([]byte("machineTemplates: ["+entries+"]"), func(string) string { return "" })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", entries, err, want)
 		}

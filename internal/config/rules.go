@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,16 +15,9 @@ import (
 
 const (
 	maxRules     = 200 // in each of windows, freezes, approvalPolicies and managedBy
-	maxCatalog   = 1000
 	maxRunning   = 10_000
 	maxApprovals = 10
 )
-
-type catalogConfig struct {
-	Version  string            `yaml:"version"`
-	Selector yaml.Node         `yaml:"selector"`
-	Images   map[string]string `yaml:"images"`
-}
 
 type policyConfig struct {
 	Selector     yaml.Node `yaml:"selector"`
@@ -39,7 +31,7 @@ type managedByConfig struct {
 	Tool     string    `yaml:"tool"`
 }
 
-func (c File) rules(e *entry) fleet.Rules {
+func (c File) rules(e *entry, getenv func(string) string) fleet.Rules {
 	return fleet.Rules{
 		MaxRunning: value(e, "maxRunningUpgrades", c.MaxRunning, func(typed string) (int, error) { return parseCount(typed, fleet.DefaultMaxRunning, maxRunning) }),
 		Calendar: fleet.Calendar{
@@ -49,6 +41,7 @@ func (c File) rules(e *entry) fleet.Rules {
 		Policies:  readList(e, "approvalPolicies", c.Policies, maxRules, policyConfig.read),
 		ManagedBy: c.managedBy(e),
 		Catalog:   c.catalog(e),
+		Checks:    readList(e, "checks", c.Checks, maxChecks, func(item checkConfig, e *entry) fleet.TeamCheck { return item.read(e, getenv) }),
 	}
 }
 
@@ -63,35 +56,6 @@ func (c File) managedBy(e *entry) fleet.ManagedBy {
 		e.refuse(fmt.Sprintf("managedBy[%d]", i), "it is never reached, since managedBy[%d] matches all the same clusters: put the narrower selector first", j)
 	}
 	return rules
-}
-
-// catalog refuses an entry that an earlier one always overrules. Another patch of the same minor is fine, because a rollout can name it.
-func (c File) catalog(e *entry) fleet.Catalog {
-	catalog := readList(e, "catalog", c.Catalog, maxCatalog, c.readCatalogEntry)
-	if i, j, found := findShadowed(catalog, func(earlier, later fleet.CatalogEntry) bool {
-		return earlier.Version == later.Version && earlier.Selector.Covers(later.Selector)
-	}); found {
-		e.refuse(fmt.Sprintf("catalog[%d]", i),
-			"it is never reached, since catalog[%d] has %s for all the same clusters: put the narrower selector first, or join the two", j, catalog[i].Version)
-	}
-	return catalog
-}
-
-func (c File) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry {
-	read := fleet.CatalogEntry{Version: value(e, "version", item.Version, fleet.ParseVersion), Selector: value(e, "selector", item.Selector, parseSelector)}
-	if len(item.Images) > 0 {
-		read.Images = map[string]string{}
-	}
-	for _, typed := range slices.Sorted(maps.Keys(item.Images)) {
-		provider := value(e, "images", typed, c.parseProvider)
-		if read.Images[provider] != "" {
-			e.refuse("images", "%s is listed twice", provider)
-		}
-		if read.Images[provider] = value(e, "images."+provider, item.Images[typed], fleet.CleanImage); read.Images[provider] == "" {
-			e.refuse("images."+provider, "the image is empty")
-		}
-	}
-	return read
 }
 
 // findShadowed returns the index of the first item that an earlier item shadows, and the index of that earlier item.

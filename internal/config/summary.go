@@ -15,7 +15,7 @@ import (
 	"slipway/internal/notify"
 )
 
-// Summary describes the config as pairs of a heading and a text. It omits each receiver's URL and secret.
+// Summary describes the config as pairs of a heading and a text. It omits tokens, and each receiver's URL and secret.
 func (c Config) Summary() [][2]string {
 	receivers := display.Strings(c.Endpoints, func(to notify.Endpoint) string { return fmt.Sprintf("%s (%s)", to.Receiver.Name, to.Receiver.Kind) })
 	utilities := "the default"
@@ -41,11 +41,29 @@ func (c Config) Summary() [][2]string {
 		{"Utilities", utilities},
 		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(c.Lifecycle.Releases), len(c.Lifecycle.Removals))},
 		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},
+		{"Catalog", catalogSummary(r.Catalog)},
+		{"Checks", cmp.Or(strings.Join(display.Strings(r.Checks, checkSummary), ", "), "none")},
 		{"Templates", cmp.Or(strings.Join(kinds, ", "), "only the kinds that are built in")},
 		{"Managed by", cmp.Or(strings.Join(tools, ", "), "what is detected")},
 		{"Calendar", display.Count(len(r.Calendar.Windows), "window") + ", " + display.Count(len(r.Calendar.Freezes), "freeze")},
 		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
 	}
+}
+
+func catalogSummary(catalog fleet.Catalog) string {
+	if len(catalog) == 0 {
+		return "empty"
+	}
+	sorted := slices.SortedFunc(slices.Values(catalog), func(a, b fleet.CatalogEntry) int { return a.Version.Compare(b.Version) })
+	summary := strings.Join(slices.Compact(display.Strings(sorted, func(e fleet.CatalogEntry) string { return e.Version.Series() })), ", ")
+	if missing := missingMinors(catalog); len(missing) > 0 {
+		summary += "; no entry for " + strings.Join(missing, ", ") + ", which a rollout may have to pass"
+	}
+	return summary
+}
+
+func checkSummary(c fleet.TeamCheck) string {
+	return fmt.Sprintf("%s (%s, %s, every %s)", c.Name, c.Type, cmp.Or(string(c.Selector), "all clusters"), c.Interval)
 }
 
 func (a *AWS) summary() string {

@@ -22,7 +22,7 @@ type entry struct {
 }
 
 func (e *entry) child(key string) *entry {
-	return &entry{path: strings.TrimPrefix(e.path+"."+key, "."), err: e.err}
+	return &entry{path: strings.Trim(e.path+"."+key, "."), err: e.err}
 }
 
 // check records err as a problem with a key, unless the file already has a problem.

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // ConfigStatus says how the settings in force relate to the config file.
 type ConfigStatus struct {
@@ -19,3 +22,6 @@ type ConfigChange struct {
 	Added, Changed, Removed []string // of the keys that reload
 	NeedsRestart            []string // as in ConfigStatus
 }
+
+// Keys returns the keys whose settings the change puts in force.
+func (c ConfigChange) Keys() []string { return slices.Concat(c.Added, c.Changed, c.Removed) }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,18 +24,23 @@ import (
 	"slipway/internal/notice"
 )
 
-// Sender sends notices to a fixed set of endpoints.
+// Sender sends notices to the endpoints of the config file.
 type Sender struct {
 	// Timeout bounds one attempt, from the dial to the end of the response.
 	Timeout   time.Duration
 	base      string
-	endpoints []Endpoint
+	endpoints atomic.Pointer[[]Endpoint]
 }
 
 // New returns a Sender whose notices link to pages under base.
 func New(base string, endpoints []Endpoint) *Sender {
-	return &Sender{Timeout: 15 * time.Second, base: strings.TrimRight(base, "/"), endpoints: endpoints}
+	c := &Sender{Timeout: 15 * time.Second, base: strings.TrimRight(base, "/")}
+	c.SetEndpoints(endpoints)
+	return c
 }
+
+// SetEndpoints replaces the endpoints for every later attempt.
+func (c *Sender) SetEndpoints(endpoints []Endpoint) { c.endpoints.Store(&endpoints) }
 
 // client follows no redirects, which would send a notice somewhere that nobody configured. Notices are too rare for keep-alives.
 var client = &http.Client{
@@ -46,7 +52,7 @@ const maxResponse = 64 << 10
 
 // Receivers returns the endpoints without their URLs and secrets.
 func (c *Sender) Receivers() (receivers []notice.Receiver) {
-	for _, e := range c.endpoints {
+	for _, e := range *c.endpoints.Load() {
 		receivers = append(receivers, e.Receiver)
 	}
 	return receivers
@@ -54,11 +60,12 @@ func (c *Sender) Receivers() (receivers []notice.Receiver) {
 
 // Send makes one attempt. The error is Refused if a retry cannot help, and Throttled if the receiver sent Retry-After.
 func (c *Sender) Send(ctx context.Context, d notice.Delivery, now time.Time) error {
-	i := slices.IndexFunc(c.endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
+	endpoints := *c.endpoints.Load()
+	i := slices.IndexFunc(endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
 	if i < 0 {
 		return fault.Errorf(fault.Refused, "the receiver is not in the config file")
 	}
-	to, link := c.endpoints[i], c.base+d.Notice.Path
+	to, link := endpoints[i], c.base+d.Notice.Path
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Slipway"}}
 	body := slackBody(d.Notice, link)
 	if to.Receiver.Kind == notice.Webhook {

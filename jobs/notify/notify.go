@@ -2,6 +2,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -38,21 +39,50 @@ const (
 // Service sends what is in the outbox at least once. Each receiver gets its urgent notices first, and otherwise all in order.
 type Service struct {
 	jobs.Env
-	backoff  notice.Backoff
-	sender   Sender
+	backoff   notice.Backoff
+	sender    Sender
+	refreshed chan struct{}
+
+	mu       sync.Mutex
 	limiters map[string]*rate.Limiter // for each Slack receiver, by name
 }
 
 // New subscribes the sender's receivers to env's database, so call it before any job runs. Nothing is sent until Run.
 func New(env jobs.Env, sender Sender) *Service {
-	env.DB.Subscribe(sender.Receivers())
-	limiters := map[string]*rate.Limiter{}
-	for _, r := range sender.Receivers() {
+	n := &Service{Env: env, backoff: notice.DefaultBackoff, sender: sender, refreshed: make(chan struct{}, 1)}
+	n.subscribe()
+	return n
+}
+
+// Refresh follows a change of the sender's receivers. A name that stays keeps its queue, and the queue of one that goes is marked as failed.
+func (n *Service) Refresh(ctx context.Context) error {
+	n.subscribe()
+	// Wait for any transaction that began with the old receivers, so that the clean-up sees what it has queued.
+	err := n.DB.Update(ctx, func(db.Tx) error { return nil })
+	select {
+	case n.refreshed <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+func (n *Service) subscribe() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	receivers, limiters := n.Receivers(), map[string]*rate.Limiter{}
+	for _, r := range receivers {
 		if r.Kind == notice.Slack {
-			limiters[r.Name] = rate.NewLimiter(rate.Every(slackInterval), slackBurst)
+			limiters[r.Name] = cmp.Or(n.limiters[r.Name], rate.NewLimiter(rate.Every(slackInterval), slackBurst))
 		}
 	}
-	return &Service{Env: env, backoff: notice.DefaultBackoff, sender: sender, limiters: limiters}
+	n.limiters = limiters
+	n.DB.Subscribe(receivers)
+}
+
+func (n *Service) limiter(receiver string) *rate.Limiter {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.limiters[receiver]
 }
 
 // Receivers returns the config file's receivers, in its order.
@@ -79,21 +109,43 @@ func (n *Service) Test(ctx context.Context, by account.User, receiver string) (n
 
 // Run sends until ctx ends. Each receiver has a goroutine of its own, so that none delays another.
 func (n *Service) Run(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, r := range n.Receivers() {
-		running.Go(func() { n.serve(ctx, r.Name) })
-	}
+	workers := map[string]func(){}
+	defer n.runWorkers(ctx, workers, nil)
 	for {
+		n.runWorkers(ctx, workers, n.receiverNames())
 		if err := safely.Run(func() error { return n.cleanUp(ctx) }); err != nil && ctx.Err() == nil {
 			n.Log.Warn("could not clean up the outbox", "error", err)
 		}
 		select {
 		case <-time.After(time.Hour):
+		case <-n.refreshed:
 		case <-ctx.Done():
 			return nil
 		}
 	}
+}
+
+// runWorkers starts and stops goroutines until exactly these receivers have one. The map holds the function that stops each.
+// It waits for those that it stops, so that a late attempt cannot undo the clean-up.
+func (n *Service) runWorkers(ctx context.Context, workers map[string]func(), receivers []string) {
+	for name, stop := range workers {
+		if !slices.Contains(receivers, name) {
+			stop()
+			delete(workers, name)
+		}
+	}
+	for _, name := range receivers {
+		if workers[name] == nil {
+			ctx, cancel := context.WithCancel(ctx)
+			var running sync.WaitGroup
+			running.Go(func() { n.serve(ctx, name) })
+			workers[name] = func() { cancel(); running.Wait() }
+		}
+	}
+}
+
+func (n *Service) receiverNames() []string {
+	return display.Strings(n.Receivers(), func(r notice.Receiver) string { return r.Name })
 }
 
 func (n *Service) serve(ctx context.Context, receiver string) {
@@ -124,7 +176,7 @@ func (n *Service) sendNext(ctx context.Context, receiver string) (wait time.Dura
 	if wait, err = n.untilDue(ctx, d); wait > 0 || err != nil {
 		return wait, err
 	}
-	if limiter := n.limiters[receiver]; limiter != nil && !limiter.AllowN(n.Now(), 1) && !d.Urgent {
+	if limiter := n.limiter(receiver); limiter != nil && !limiter.AllowN(n.Now(), 1) && !d.Urgent {
 		return slackInterval, nil
 	}
 	problem := safely.Run(func() error { return n.sender.Send(ctx, d, n.Now()) })
@@ -151,8 +203,7 @@ func (n *Service) untilDue(ctx context.Context, d notice.Delivery) (time.Duratio
 
 // cleanUp abandons the deliveries of removed receivers, and deletes old ones. It writes only if needed, because every commit renders every open page.
 func (n *Service) cleanUp(ctx context.Context) error {
-	names := display.Strings(n.Receivers(), func(r notice.Receiver) string { return r.Name })
-	orphaned, err := n.DB.OrphanedDeliveries(ctx, names)
+	orphaned, err := n.DB.OrphanedDeliveries(ctx, n.receiverNames())
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ type Options struct {
 	Poll    time.Duration    // zero means 2 s
 	Signals <-chan os.Signal // each one reloads at once
 	// Applied is called after each reload that changes a setting.
-	Applied func(context.Context) error
+	Applied func(context.Context, fleet.ConfigChange) error
 }
 
 // Service reloads the config file when it changes, and on request.
@@ -43,11 +43,15 @@ type Service struct {
 	status  atomic.Pointer[fleet.ConfigStatus]
 
 	mu               sync.Mutex // one reload at a time
-	polled, accepted reading
+	polled, accepted *reading   // nil until the first
 }
+
+var errNoFile = fault.Errorf(fault.Invalid, "there is no config file to reload: start the server with --config and a regular file")
 
 // reading is the result of one read of the file.
 type reading struct{ text, problem string }
+
+func (r reading) equals(other *reading) bool { return other != nil && r == *other }
 
 // New returns a service whose file has just been loaded.
 func New(env jobs.Env, options Options) *Service {
@@ -67,7 +71,7 @@ func (s *Service) Status() fleet.ConfigStatus { return *s.status.Load() }
 // Reload reads the file now. The error is Invalid if there is no file, or if it is refused.
 func (s *Service) Reload(ctx context.Context, by account.User) (fleet.ConfigStatus, error) {
 	if s.options.File == nil {
-		return s.Status(), fault.Errorf(fault.Invalid, "there is no config file to reload: the server was started without --config")
+		return s.Status(), errNoFile
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -83,9 +87,13 @@ func (s *Service) Reload(ctx context.Context, by account.User) (fleet.ConfigStat
 // Run reloads the file when its content changes, and on each signal, until ctx ends.
 // It polls, because that works on any file system and through any rename or symlink swap.
 func (s *Service) Run(ctx context.Context) error {
-	if s.options.File == nil {
-		<-ctx.Done()
-		return nil
+	for s.options.File == nil {
+		select {
+		case <-s.options.Signals:
+			s.Log.Warn(errNoFile.Error())
+		case <-ctx.Done():
+			return nil
+		}
 	}
 	ticker := time.NewTicker(s.options.Poll)
 	defer ticker.Stop()
@@ -115,11 +123,12 @@ func (s *Service) onSignal(ctx context.Context) error {
 func (s *Service) poll(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous := s.polled
-	if s.polled = s.read(); s.polled != previous || s.polled == s.accepted && s.Status().Problem == "" {
+	r := s.read()
+	stable := r.equals(s.polled)
+	if s.polled = &r; !stable || r.equals(s.accepted) && s.Status().Problem == "" {
 		return nil
 	}
-	return s.load(ctx, fleet.System, s.polled)
+	return s.load(ctx, fleet.System, r)
 }
 
 func (s *Service) read() reading {
@@ -141,9 +150,9 @@ func (s *Service) load(ctx context.Context, actor string, r reading) error {
 	}
 	old := s.Status()
 	status := fleet.ConfigStatus{File: old.File, LoadedAt: s.Now(), NeedsRestart: change.NeedsRestart}
-	changed := len(change.Added)+len(change.Changed)+len(change.Removed) > 0
+	changed := len(change.Keys()) > 0
 	if !changed && old.Problem == "" && slices.Equal(old.NeedsRestart, status.NeedsRestart) {
-		s.accepted = r
+		s.accepted = &r
 		s.status.Store(&status)
 		return nil
 	}
@@ -154,10 +163,10 @@ func (s *Service) load(ctx context.Context, actor string, r reading) error {
 		return err
 	}
 	apply()
-	s.accepted = r
+	s.accepted = &r
 	s.Log.InfoContext(ctx, "reloaded the config file", "file", status.File, "change", describe(change))
 	if changed {
-		if err := s.options.Applied(ctx); err != nil {
+		if err := s.options.Applied(ctx, change); err != nil {
 			s.Log.WarnContext(ctx, "the config file is in force, but what depends on it is not yet up to date", "error", err)
 		}
 	}

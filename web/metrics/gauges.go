@@ -27,6 +27,8 @@ var (
 	waitingDesc  = describe("slipway_oldest_notification_age_seconds", "The longest that any pending notification has waited.")
 	depthDesc    = describe("slipway_queue_depth", "Items that are due or being worked on.", "queue")
 	retriesDesc  = describe("slipway_queue_retries_total", "Items that failed and were queued again.", "queue")
+	reloadedDesc = describe("slipway_config_last_reload_successful", "0 while the config file is refused, and otherwise 1.")
+	restartDesc  = describe("slipway_config_keys_needing_restart", "Keys of the config file that have changed, and take effect only at a restart.")
 )
 
 func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) error {
@@ -124,4 +126,13 @@ func (c *collector) queues(out chan<- prometheus.Metric) {
 		out <- gauge(depthDesc, load.Depth, name)
 		out <- prometheus.MustNewConstMetric(retriesDesc, prometheus.CounterValue, float64(load.Retries), name)
 	}
+}
+
+func (c *collector) configFile(out chan<- prometheus.Metric) {
+	status, successful := c.config(), 0
+	if status.Problem == "" {
+		successful = 1
+	}
+	out <- gauge(reloadedDesc, successful)
+	out <- gauge(restartDesc, len(status.NeedsRestart))
 }

@@ -15,17 +15,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"slipway/internal/calls"
+	"slipway/internal/fleet"
 	"slipway/jobs"
 )
 
 const scrapeTimeout = 10 * time.Second
 
 // Handler answers scrapes. If the database cannot be read, it fails rather than show an empty fleet.
-func Handler(env jobs.Env, checkInterval time.Duration, loads func() map[string]jobs.Load) http.Handler {
+func Handler(env jobs.Env, checkInterval time.Duration, loads func() map[string]jobs.Load, config func() fleet.ConfigStatus) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), calls.Collector(),
-		&collector{Env: env, checkInterval: checkInterval, loads: loads, phases: newPhases(env.Now())},
+		&collector{Env: env, checkInterval: checkInterval, loads: loads, config: config, phases: newPhases(env.Now())},
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(env.Log.Handler(), slog.LevelError),
@@ -38,6 +39,7 @@ type collector struct {
 	jobs.Env
 	checkInterval time.Duration
 	loads         func() map[string]jobs.Load
+	config        func() fleet.ConfigStatus
 	phases        *phases
 }
 
@@ -48,6 +50,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	c.queues(out)
+	c.configFile(out)
 	if err := errors.Join(c.fleet(ctx, out), c.states(ctx, out), c.underWay(ctx, out), c.outbox(ctx, out), c.phases.collect(ctx, c.Env, out)); err != nil {
 		c.Log.Error("cannot read the metrics", "error", err)
 		out <- prometheus.NewInvalidMetric(clustersDesc, errors.New("the database cannot be read: Slipway's log has the details"))

@@ -27,6 +27,7 @@ type world struct {
 	*db.DB
 	handler http.Handler
 	now     time.Time
+	config  fleet.ConfigStatus
 }
 
 func newWorld(t testing.TB) *world {
@@ -36,7 +37,7 @@ func newWorld(t testing.TB) *world {
 	env := jobs.Env{DB: w.DB, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return w.now }}
 	w.handler = Handler(env, time.Minute, func() map[string]jobs.Load {
 		return map[string]jobs.Load{"check": {}, "vpc": {}, "upgrade": {}, "rollout": {}}
-	})
+	}, func() fleet.ConfigStatus { return w.config })
 	return w
 }
 
@@ -113,6 +114,13 @@ func TestClustersCannotChooseLabelsOrMultiplySeries(t *testing.T) {
 	if strings.Contains(text, "chosen") {
 		t.Errorf("a cluster's text is in:\n%s", text)
 	}
+}
+
+func TestAScrapeShowsARefusedConfigFileAndKeysThatNeedARestart(t *testing.T) {
+	w := newWorld(t)
+	w.scrape(http.StatusOK, "slipway_config_last_reload_successful 1", "slipway_config_keys_needing_restart 0")
+	w.config = fleet.ConfigStatus{Problem: "it is not YAML", NeedsRestart: []string{"aws", "oidc"}}
+	w.scrape(http.StatusOK, "slipway_config_last_reload_successful 0", "slipway_config_keys_needing_restart 2")
 }
 
 func TestAScrapeFailsWithTheDatabase(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"slipway/handlers"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/config"
 	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
@@ -41,6 +42,10 @@ type Options struct {
 	URL         string // where people open Slipway, for the links in notices
 	Endpoints   []sender.Endpoint
 
+	// ConfigFile, if set, replaces Env.Rules, and replaces Endpoints once it changes.
+	ConfigFile *config.Live
+	Reload     reload.Options
+
 	MoreDrivers []upgrades.Driver // beside those that are built in
 	// Wrap, if set, may wrap or replace the drivers and the other adapters before the services get them.
 	Wrap func(*Options)
@@ -48,6 +53,9 @@ type Options struct {
 
 // Wire builds the services. They do nothing in the background until [Run].
 func Wire(env jobs.Env, o Options) handlers.Services {
+	if o.ConfigFile != nil {
+		env.Rules = func() fleet.Rules { return o.ConfigFile.Current().Rules }
+	}
 	clients := new(kube.Clients)
 	onEKS := eks.NewDriver(o.Cloud, cmp.Or(o.EKSPoll, eks.DefaultPoll))
 	onEKS.Clients, onEKS.Proxies, onEKS.ListedAt, onEKS.ExtendedRate = clients, o.EKSProxies, env.DB.HostedAt, env.Lifecycle.ExtendedRate
@@ -64,12 +72,19 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 		o.Wrap(&o)
 	}
 
-	s := handlers.Services{Env: env, Accounts: accounts.New(env), VPCs: vpcs.New(env, o.VPCs), Notifier: notify.New(env, sender.New(o.URL, o.Endpoints))}
+	notices := sender.New(o.URL, o.Endpoints)
+	s := handlers.Services{Env: env, Accounts: accounts.New(env), VPCs: vpcs.New(env, o.VPCs), Notifier: notify.New(env, notices)}
 	o.Clusters.VPCs, o.Clusters.Requests = s.VPCs, upgrades.Constraints{Env: env}
 	s.Clusters = clusters.New(env, o.Clusters)
 	o.Upgrades.Clusters = s.Clusters
 	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
-	s.Config = reload.New(env, reload.Options{})
+	if o.ConfigFile != nil {
+		o.Reload.File, o.Reload.Applied = o.ConfigFile, func(ctx context.Context, _ fleet.ConfigChange) error {
+			notices.SetEndpoints(o.ConfigFile.Current().Endpoints)
+			return s.Notifier.Refresh(ctx)
+		}
+	}
+	s.Config = reload.New(env, o.Reload)
 	return s
 }
 
