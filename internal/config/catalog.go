@@ -64,7 +64,7 @@ func overrules(earlier, later fleet.CatalogGroup) bool {
 			return false
 		}
 	}
-	return (earlier.Name == "" || earlier.Name == later.Name) && (earlier.Arch == "" || earlier.Arch == later.Arch) &&
+	return (earlier.Name == "" || strings.EqualFold(earlier.Name, later.Name)) && (earlier.Arch == "" || earlier.Arch == later.Arch) &&
 		(earlier.TemplateVersion != "" || later.TemplateVersion == "")
 }
 

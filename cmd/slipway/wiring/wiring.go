@@ -4,6 +4,8 @@ package wiring
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,6 +14,7 @@ import (
 	"slipway/handlers"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/checks"
 	"slipway/internal/config"
 	"slipway/internal/eks"
 	"slipway/internal/eksa"
@@ -68,6 +71,7 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	}, o.MoreDrivers...))
 	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Clients: clients, Pod: o.Pod, Exec: eks.ReadExec}, eksa.NewDiscoverer(clients, o.ImageFields)
 	o.Clusters.Secrets, o.Clusters.Authenticator, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
+	o.Upgrades.Checker = checks.Evaluator{}
 	if o.Wrap != nil {
 		o.Wrap(&o)
 	}
@@ -79,9 +83,13 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	o.Upgrades.Clusters = s.Clusters
 	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
 	if o.ConfigFile != nil {
-		o.Reload.File, o.Reload.Applied = o.ConfigFile, func(ctx context.Context, _ fleet.ConfigChange) error {
+		o.Reload.File, o.Reload.Applied = o.ConfigFile, func(ctx context.Context, change fleet.ConfigChange) error {
 			notices.SetEndpoints(o.ConfigFile.Current().Endpoints)
-			return s.Notifier.Refresh(ctx)
+			err := s.Notifier.Refresh(ctx)
+			if slices.Contains(change.Keys(), "catalog") {
+				err = errors.Join(err, env.RefreshImages(ctx))
+			}
+			return err
 		}
 	}
 	s.Config = reload.New(env, o.Reload)
