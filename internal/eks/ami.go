@@ -75,6 +75,9 @@ func onlyOutage(err error) error {
 // empty reports whether the group has a custom AMI, and no Node to show that AMI's kubelet version.
 func (g group) empty(nodes []fleet.Node) bool { return g.Custom() && len(nodesOf(g.Name, nodes)) == 0 }
 
+// minorUnknown reports whether neither a Node nor its AMI's name shows the group's minor.
+func (g group) minorUnknown(nodes []fleet.Node) bool { return g.empty(nodes) && g.ami.minor() == 0 }
+
 // gateEmpty is the gate of an empty custom-AMI group that EKS has updated. Before is its previous AMI.
 func (g group) gateEmpty(step fleet.Step, before ami) fleet.Observation {
 	switch minor := g.ami.minor(); {

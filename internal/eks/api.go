@@ -83,7 +83,7 @@ func (a api) group(ctx context.Context, name string) (group, error) {
 	g.Arch = kubernetesArch(arch)
 	g.resource = resource{
 		ref:    ref(ekstypes.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
-		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
+		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion, releaseField: g.Release},
 		status: display.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
 	for _, issue := range orZero(found.Health).Issues {

@@ -44,6 +44,9 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	if r.planMismatch(step, known.Hosted.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
 		return "", fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
 	}
+	if goesBack(step) && !step.Reverts {
+		return "", fault.Errorf(fault.Refused, "%s would go back to an older image, which only a revert may do", step.Object)
+	}
 
 	var started *types.Update
 	if err := a.WriteEKS("update "+step.Object.String(), func(client *eks.Client) (err error) {
@@ -58,11 +61,18 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	return "", fleet.CauseAWS.Errorf(fault.Unavailable, "EKS answered the update of %s with no ID", step.Object)
 }
 
+// goesBack reports whether a step names an older release or launch template version than its group has.
+func goesBack(step fleet.Step) bool {
+	return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool {
+		return (c.Field == releaseField || c.Field == templateField) && fleet.CompareReleases(c.New, c.Old) < 0
+	})
+}
+
 func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r snapshot) (*types.Update, error) {
 	// The prefix shows in CloudTrail, and pads the token to the 33 characters that EKS requires.
 	token := "slipway-" + step.Attempt.Token
 	change := changeOf(step)
-	version := strings.TrimPrefix(change.New, "v")
+	version := strings.TrimPrefix(step.Version, "v")
 	switch step.Object.Kind {
 	case clusterKind:
 		// Where EKS enforces its insights, an approver's override of them needs Force to take effect.
@@ -88,6 +98,11 @@ func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r sn
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: &r.groups[0].templateID, Version: &change.New}
 	} else {
 		in.Version = &version
+	}
+	for _, c := range step.Changes {
+		if c.Field == releaseField { // without it, EKS takes the latest
+			in.ReleaseVersion = &c.New
+		}
 	}
 	out, err := client.UpdateNodegroupVersion(ctx, in)
 	return orZero(out).Update, err

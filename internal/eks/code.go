@@ -2,6 +2,7 @@ package eks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/eks/ekstypes"
@@ -27,6 +28,7 @@ var hcl = syntax{
 		{clusterKind, versionField}:                "version = %q",
 		{addonKind, addonField}:                    "addon_version = %q",
 		{ekstypes.NodeGroupKind, versionField}:     "version = %q",
+		{ekstypes.NodeGroupKind, releaseField}:     "release_version = %q",
 		{ekstypes.NodeGroupKind, templateField}:    "launch_template {\n  version = %q\n}",
 		{ekstypes.NodeGroupKind, fleet.ForceField}: "force_update_version = %s",
 	},
@@ -42,6 +44,7 @@ var cloudFormation = syntax{
 		{clusterKind, versionField}:                "Version: %q",
 		{addonKind, addonField}:                    "AddonVersion: %q",
 		{ekstypes.NodeGroupKind, versionField}:     "Version: %q",
+		{ekstypes.NodeGroupKind, releaseField}:     "ReleaseVersion: %q",
 		{ekstypes.NodeGroupKind, templateField}:    "LaunchTemplate:\n  Version: %q",
 		{ekstypes.NodeGroupKind, fleet.ForceField}: "ForceUpdateEnabled: %s",
 	},
@@ -58,6 +61,7 @@ var clusterAPI = syntax{
 		{clusterKind, versionField}:            "spec:\n  version: v%s.0",
 		{addonKind, addonField}:                "version: %s",
 		{ekstypes.NodeGroupKind, versionField}: "spec:\n  template:\n    spec:\n      version: v%s.0",
+		{ekstypes.NodeGroupKind, releaseField}: "# In the AWSManagedMachinePool\nspec:\n  amiVersion: %s",
 	},
 }
 
@@ -81,7 +85,7 @@ func (p *planner) inCode(step fleet.Step) (where, code string) {
 			code += fmt.Sprintf(format+"\n", value)
 		}
 	}
-	if place := d.places[step.Object.Kind]; place != "" && change.Field != templateField {
+	if place := d.places[step.Object.Kind]; place != "" && change.Field != templateField && change.Field != releaseField {
 		return fmt.Sprintf(place, step.Object.Name), code
 	}
 	return "Where your code describes " + step.Object.String(), code
@@ -91,7 +95,10 @@ func (p *planner) inCode(step fleet.Step) (where, code string) {
 func (p *planner) asCommand(step fleet.Step) (where, command string) {
 	args := []string{"upgrade", "nodegroup", "--region", p.api.Scope.Region, "--cluster", p.cluster.Name, "--name", step.Object.Name}
 	where = "Run this, which updates the group's stack"
+	release := slices.IndexFunc(step.Changes, func(c fleet.Change) bool { return c.Field == releaseField })
 	switch change := changeOf(step); {
+	case release >= 0: // eksctl refuses it together with a version of Kubernetes
+		args = append(args, "--release-version", step.Changes[release].New)
 	case change.New == laterTemplate:
 		args = append(args, "--launch-template-version", "NUMBER")
 		where += ", with a version that has an AMI for " + p.to + ". If eksctl made the launch template, replace the group instead"

@@ -60,6 +60,7 @@ const (
 const (
 	versionField  = "version"
 	addonField    = "addonVersion"
+	releaseField  = "releaseVersion"
 	templateField = "launchTemplate.version"
 )
 

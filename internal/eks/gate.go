@@ -20,6 +20,7 @@ type snapshot struct {
 	addon   addon
 	groups  []group // the step's group, or all groups for the verify step
 	before  ami     // the group's previous AMI, if it has no Node to show its version
+	image   string  // the ID of the AMI that a patch moves the group to; empty if AWS does not say
 
 	drains *[]fleet.Diagnosis // nil until the drains have been diagnosed, which lists every pod
 }
@@ -133,9 +134,10 @@ func (r snapshot) jobOf(step fleet.Step) update {
 // needsRerun reports whether an object that already shows the step's new value still needs the update. An add-on shows
 // its new version even after a failed update, and a group may have old Nodes at any version.
 func (r snapshot) needsRerun(step fleet.Step) bool {
-	change, latest := changeOf(step), r.latest(step)
+	change, tried := changeOf(step), r.latest(step).sets[changeOf(step).Field]
+	undoes := step.Reverts && step.Tool == "" && tried == change.Old // the Nodes that a failed update has replaced must go back
 	return step.Object.Kind != clusterKind && r.object.fields[change.Field] == change.New &&
-		(change.Old == change.New || r.object.status == updateFailed || r.lastFailed(step) && latest.sets[change.Field] == change.New)
+		(change.Old == change.New || r.object.status == updateFailed || r.lastFailed(step) && (tried == change.New || undoes))
 }
 
 // lastFailed reports whether the last update of the step's field failed. For an add-on, any later successful update clears that, since each applies its version.
@@ -167,6 +169,8 @@ func (r snapshot) planMismatch(step fleet.Step, endpoint string) string {
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
 	case r.recreated(step) && step.Tool == "": // a tool may recreate it
 		return step.Object.String() + " was replaced after the plan was made"
+	case changeOf(step).Field == releaseField && r.object.ref.Name != "" && r.object.fields[versionField] != step.Version: // Bottlerocket's releases name no minor
+		return step.Object.String() + " is at " + r.object.fields[versionField] + " instead of " + step.Version + ": someone changed it after the plan was made"
 	}
 	return ""
 }
@@ -179,10 +183,14 @@ func (r snapshot) gateIdle(step fleet.Step, job update) fleet.Observation {
 	switch {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
+	case r.hasWrongAMI(step):
+		return fleet.Waiting.Because("Waiting for you to give %s the AMI of the plan: version %s of its launch template has %s", step.Object, value, r.object.fields[releaseField])
+	case step.Reverts && value == change.New && latest.succeeded() && latest.sets[change.Field] == change.Old:
+		return fleet.Waiting.Because("Waiting for EKS to show the result of the update %s, which this step undoes", latest.id)
 	case completesStep(step, value) && (job.succeeded() || !r.needsRerun(step)),
 		change.Field == templateField && r.recreated(step): // it may have another launch template, so only its Nodes show its version
 		return fleet.Observation{Verdict: fleet.Done, Score: 2}
-	case value != change.Old && !makesChange(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
+	case value != change.Old && !makesChange(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind || change.Field == releaseField): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
 		seen := fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
@@ -209,10 +217,10 @@ func completesStep(step fleet.Step, value string) bool {
 // makesChange reports whether a value makes the step's change. A tool picks its own launch template versions, and one apply may take an add-on past several steps.
 func makesChange(step fleet.Step, value string) bool {
 	switch change := changeOf(step); {
-	case value == "" || step.Tool == "" || change.Field == versionField:
+	case value == "" || step.Tool == "" || change.Field == versionField || change.Field == releaseField:
 		return value == change.New
 	case change.Field == templateField:
-		return fleet.CompareBuilds(value, change.Old) > 0
+		return value == change.New || fleet.CompareBuilds(value, change.Old) > 0
 	default:
 		return compareAddons(value, change.New) >= 0
 	}

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,18 +20,26 @@ func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
 
 // machinesOf converts Nodes to the machines that the upgrade's page shows.
 func machinesOf(nodes []fleet.Node, version string) []fleet.Machine {
+	return machinesWith(nodes, version, func(fleet.Node) bool { return true })
+}
+
+// machinesWith is machinesOf for a roll in which a Node at the version is new only if it has the image too.
+func machinesWith(nodes []fleet.Node, version string, hasImage func(fleet.Node) bool) []fleet.Machine {
 	machines := make([]fleet.Machine, len(nodes))
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
-		switch current := fleet.MatchesTarget(n.Version, version); {
+		atVersion := fleet.MatchesTarget(n.Version, version)
+		switch current := atVersion && hasImage(n); {
 		case n.Cordoned && !current && n.Manager == byNodeGroup: // EKS cordons them all at once, and does not say which it is draining
 			m.State, m.Detail = fleet.MachineWaiting, "is cordoned until EKS has drained it"
 		case n.Cordoned && !current:
 			m.State, m.Detail = fleet.MachineDraining, "is being drained"
 		case !n.Ready && (current || n.Version == ""):
 			m.State, m.Detail = fleet.MachineJoining, "is not ready"
-		case !current:
+		case !atVersion:
 			m.State, m.Detail = fleet.MachineOld, "runs kubelet "+n.Version
+		case !current:
+			m.State, m.Detail = fleet.MachineOld, "runs "+cmp.Or(display.Sanitize(n.Labels[imageLabel]), "an earlier image")
 		}
 		machines[i] = m
 	}
@@ -45,13 +54,20 @@ func (r *snapshot) evaluateGroup(ctx context.Context, client *kube.Client, step 
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
-	machines := machinesOf(nodesOf(step.Object.Name, nodes), step.Version)
+	own, target := nodesOf(step.Object.Name, nodes), step.Version
+	machines := machinesOf(own, step.Version)
+	if keepsMinor(step) {
+		machines = machinesWith(own, step.Version, r.hasNewImage(step, own))
+	}
 	behind := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineReady })
 	ready := len(machines) - len(behind)
 	if len(r.groups) > 0 {
 		want = r.groups[0].Size
 	}
 
+	oldKubelet := func(m fleet.Machine) bool {
+		return m.State == fleet.MachineOld && !fleet.MatchesTarget(m.Version, step.Version)
+	}
 	job := r.jobOf(step)
 	switch {
 	case job.running():
@@ -66,8 +82,10 @@ func (r *snapshot) evaluateGroup(ctx context.Context, client *kube.Client, step 
 	case len(behind) > 0:
 		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.diagnoseNodes(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", display.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
-		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
+		if i := slices.IndexFunc(behind, oldKubelet); i >= 0 && r.groups[0].Custom() && ready == 0 {
 			seen.Diagnoses = append(seen.Diagnoses, r.groups[0].wrongKubelet(step, behind[i]))
+		} else if i < 0 && len(namesIn(fleet.MachineOld, behind)) == len(behind) {
+			seen = r.awaitOldImage(step, behind, seen)
 		}
 	case ready < want:
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting for the Nodes of %s: %d of %d have joined", step.Object, ready, want)
@@ -75,7 +93,10 @@ func (r *snapshot) evaluateGroup(ctx context.Context, client *kube.Client, step 
 		seen = r.groups[0].gateEmpty(step, r.before)
 		seen.Job = job.id
 	default:
-		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, display.Count(ready, "Node"), step.Version), ready
+		if keepsMinor(step) {
+			target = r.groups[0].Release
+		}
+		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, display.Count(ready, "Node"), target), ready
 	}
 	seen.Machines, seen.Want = machines, want
 	return seen, nil

@@ -20,7 +20,7 @@ var info = fleet.KindInfo{
 		Suffix: distroSuffix, Calendar: fleet.SupportCalendar{ID: "eks-d", Name: "EKS-D"},
 		Unrecognized: "Slipway has found no EKS cluster with its endpoint; if it is on EKS, add its account and region to the config file",
 	},
-	RequestFields: map[string]int{ekstypes.LaunchTemplateField: 1000, ekstypes.ForceField: 1000, ekstypes.AddonVersionField: 200},
+	RequestFields: map[string]int{ekstypes.LaunchTemplateField: 1000, ekstypes.ReleaseVersionField: 1000, ekstypes.ForceField: 1000, ekstypes.AddonVersionField: 200},
 	ObjectNames:   map[string]string{apiVersion + "/" + clusterKind: "EKS cluster"},
 	ManagerOf:     managerOf,
 	IsToolLabel:   isToolLabel,
@@ -174,6 +174,10 @@ func requestForm(e ekstypes.Cluster, behind []string) fleet.RequestForm {
 	}
 
 	var templates fleet.FormSection
+	releases := fleet.FormSection{
+		ID: "releases", Title: "AMI releases",
+		Hint: "Name a release to move a group to exactly that one. Otherwise a patch takes the recommended release, and a new minor the latest.",
+	}
 	force := fleet.FormSection{
 		ID: "force", Title: "Force the drain",
 		Warning: "EKS terminates the pods of a forced group even if a PodDisruptionBudget forbids it. This can take a service down.",
@@ -185,7 +189,16 @@ func requestForm(e ekstypes.Cluster, behind []string) fleet.RequestForm {
 				Name: ekstypes.LaunchTemplateField + "." + g.Name, Label: "Launch template version for " + g.Name,
 				Hint: "It has a custom AMI, from version " + g.LaunchTemplateVersion + " of " + g.LaunchTemplate + ". Give the number of a version with an AMI for the target.",
 			})
+			continue
 		}
+		field := fleet.FormField{Name: ekstypes.ReleaseVersionField + "." + g.Name, Label: "Release for " + g.Name}
+		if g.Release != "" {
+			field.Hint = "It runs " + g.Release + "."
+		}
+		if g.Recommended != "" {
+			field.Hint += " AWS recommends " + g.Recommended + " for " + g.Version + "."
+		}
+		releases.Fields = append(releases.Fields, field)
 	}
 	addons := fleet.FormSection{
 		ID: "addons", Title: "Versions of add-ons",
@@ -194,5 +207,5 @@ func requestForm(e ekstypes.Cluster, behind []string) fleet.RequestForm {
 	for _, name := range e.Addons {
 		addons.Fields = append(addons.Fields, fleet.FormField{Name: ekstypes.AddonVersionField + "." + name, Label: name})
 	}
-	return fleet.RequestForm{Versions: []string{next, present}, VersionHint: hint, Sections: []fleet.FormSection{templates, force, addons}}
+	return fleet.RequestForm{Versions: []string{next, present}, VersionHint: hint, Sections: []fleet.FormSection{templates, releases, force, addons}}
 }

@@ -58,7 +58,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		}
 	}
 
-	fresh, err := d.read(ctx, t, step, m.ended)
+	fresh, err := d.read(ctx, t, step, m)
 	if errors.Is(err, errNoSlot) {
 		seen, err := m.evaluateCached(ctx, d.Clients, t, step)
 		if seen.Verdict != fleet.Waiting {
@@ -87,13 +87,19 @@ func waits(step fleet.Step, seen fleet.Observation) bool {
 }
 
 // read releases its slot with defer, or a few panics would leave none for the region's other clusters.
-func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (snapshot, error) {
+func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, m *stepCache) (snapshot, error) {
 	a, done, err := d.acquireSlot(ctx, slotTimeout, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
 		return snapshot{}, err
 	}
 	defer done()
-	return a.read(ctx, step, ended)
+	r, err := a.read(ctx, step, m.ended)
+	if r.job.running() && m.snapshot != nil { // it is only displayed until the update ends
+		r.image = m.snapshot.image
+	} else if err == nil {
+		err = a.readImage(ctx, step, &r)
+	}
+	return r, err
 }
 
 // evaluateCached evaluates the step from the cached snapshot. Without one it returns NotStarted, which its callers never pass on.

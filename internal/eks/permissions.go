@@ -76,7 +76,7 @@ func pending(plan fleet.Plan, r resource) bool {
 	for _, step := range slices.Backward(plan.Steps) {
 		if step.Object == r.ref && len(step.Changes) > 0 && step.Tool == "" {
 			change := changeOf(step)
-			return r.fields[change.Field] != change.New || change.Old == change.New
+			return r.fields[change.Field] != change.New || change.Old == change.New || step.Reverts // a revert may follow a failed update
 		}
 	}
 	return false

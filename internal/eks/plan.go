@@ -16,6 +16,7 @@ import (
 
 // Plan works out every write that the request needs. It only reads.
 // If the control plane already has the version, the plan upgrades the add-ons and the groups to match it.
+// A patch and a revert change only the images of groups.
 func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
 	options, err := ekstypes.ParseOptions(request.Fields)
 	if err != nil {
@@ -23,17 +24,19 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 	}
 	p := planner{known: t.Cluster, request: request, options: options, to: request.Version.Series()}
 	if err := d.survey(ctx, t, func(s survey) error {
-		p.survey = s
-		return p.planSteps(ctx)
+		if p.survey = s; request.Version == (fleet.Version{}) && (request.Patch || p.reverts()) {
+			p.to = s.cluster.Version
+		}
+		p.plan = fleet.Plan{From: s.cluster.Version, To: p.to, HoldWorkers: request.HoldWorkers}
+		switch {
+		case p.reverts():
+			return p.planRevert(ctx)
+		case request.Patch, p.onlyNamesImages():
+			return p.planPatch(ctx)
+		}
+		return p.planUpgrade(ctx)
 	}); err != nil {
 		return fleet.Plan{}, err
-	}
-	left := oldNodeSets(p.nodes, p.to, false)
-	for _, each := range left {
-		p.warn("%s", each.advice)
-	}
-	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
-		return fleet.Plan{}, fleet.AlreadyThere(fault.Errorf(fault.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to))
 	}
 	return p.plan, nil
 }
@@ -45,27 +48,47 @@ type planner struct {
 	options ekstypes.Options
 	to      string
 	plan    fleet.Plan
+
+	unjudged []string // for each group that a patch leaves out though it may be behind, a clause that says why
 }
 
-func (p *planner) planSteps(ctx context.Context) error {
+func (p *planner) planUpgrade(ctx context.Context) error {
 	if err := cmp.Or(p.checkOptions(), p.checkVersion(ctx)); err != nil {
 		return err
 	}
 	if err := p.readOffers(ctx, p.to); err != nil {
 		return err
 	}
-	p.plan = fleet.Plan{From: p.cluster.Version, To: p.to, HoldWorkers: p.request.HoldWorkers}
 	routes, err := p.routeAddons()
 	if err != nil {
 		return err
 	}
 	p.planEarlyAddons(routes)
 	p.planControlPlane()
+	if !p.request.AnyPatch {
+		p.warn("EKS picks the patch of %s itself, so it may not be %s", p.to, p.request.Version)
+	}
 	p.planLateAddons(routes)
 	if err := p.planGroups(ctx); err != nil {
 		return err
 	}
-	verify := fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"}
+	p.planVerify("")
+	left := oldNodeSets(p.nodes, p.to, false)
+	for _, each := range left {
+		p.warn("%s", each.advice)
+	}
+	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
+		return fleet.AlreadyThere(fault.Errorf(fault.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", p.known.Name, p.to))
+	}
+	if p.cluster.Version != p.to || slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return s.Phase == fleet.PhaseWorkers && !keepsMinor(s) }) {
+		p.plan.ImageChanges = nil // a new minor has no way back
+	}
+	return nil
+}
+
+// planVerify adds the last step. From is the minor if the plan changes only images, or else empty.
+func (p *planner) planVerify(from string) {
+	verify := fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node", From: from}
 	for _, step := range p.plan.Steps {
 		if step.Phase == fleet.PhaseWorkers {
 			verify.Pools, verify.Owned = append(verify.Pools, step.Object.Name), verify.Owned || step.Tool != ""
@@ -73,11 +96,10 @@ func (p *planner) planSteps(ctx context.Context) error {
 	}
 	p.add(verify)
 	p.warnOfOwner()
-	return nil
 }
 
 func (p *planner) add(step fleet.Step) {
-	step.Version = p.to
+	step.Version, step.Reverts = p.to, p.reverts()
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 
@@ -109,13 +131,13 @@ func (p *planner) checkOptions() error {
 	r := p.request
 	switch {
 	case r.Images.Default+r.Images.ControlPlane+r.Images.Etcd != "" || len(r.Images.Workers) > 0:
-		return fault.Errorf(fault.Invalid, "EKS picks the images itself: for a group with a custom AMI, give a version of its launch template")
+		return fault.Errorf(fault.Invalid, "EKS picks the images itself: name a group's release, or for a group with a custom AMI, give a version of its launch template")
 	case r.ControlPlaneTemplate != "" || len(r.WorkerTemplates) > 0:
 		return fault.Errorf(fault.Invalid, "EKS has no machine templates: for a group with a custom AMI, give a version of its launch template")
 	case r.EtcdVersion != "":
 		return fault.Errorf(fault.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
 	}
-	for _, name := range slices.Concat(r.Order, p.options.Force, slices.Sorted(maps.Keys(p.options.LaunchTemplates))) {
+	for _, name := range slices.Concat(r.Order, p.options.Force, slices.Sorted(maps.Keys(p.options.LaunchTemplates)), slices.Sorted(maps.Keys(p.options.ReleaseVersions))) {
 		if _, err := p.groupNamed(name); err != nil {
 			return err
 		}
@@ -150,8 +172,5 @@ func (p *planner) planControlPlane() {
 	} else {
 		changes := []fleet.Change{{Field: versionField, Old: p.cluster.Version, New: p.to}}
 		p.change(fleet.Step{Phase: fleet.PhaseControlPlane, Title: "Upgrade the control plane", Changes: changes}, p.cluster.resource())
-	}
-	if !p.request.AnyPatch {
-		p.warn("EKS picks the patch of %s itself, so it may not be %s", p.to, p.request.Version)
 	}
 }

@@ -3,7 +3,6 @@ package eks
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,60 +17,72 @@ func (g group) stuckOnAL2(target string) bool {
 	return strings.HasPrefix(g.AMIType, "AL2_") && minorOf(target) > lastAL2
 }
 
-func (p *planner) planGroups(ctx context.Context) error {
-	groups := slices.Clone(p.groups)
+// orderedGroups returns those that the request puts first, and then the rest by name.
+func (p *planner) orderedGroups() []group {
 	rank := func(g group) uint { return uint(p.indexIn(p.request.Order, g)) } // as a uint, -1 sorts last
-	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
+	return slices.SortedStableFunc(slices.Values(p.groups), func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
+}
 
-	templated := slices.Sorted(maps.Keys(p.options.LaunchTemplates))
-	for _, g := range groups {
-		var template string
-		if i := p.indexIn(templated, g); i >= 0 {
-			template = p.options.LaunchTemplates[templated[i]]
+func (p *planner) planGroups(ctx context.Context) error {
+	for _, g := range p.orderedGroups() {
+		if err := p.planGroup(ctx, g); err != nil {
+			return err
 		}
-		change := fleet.Change{Field: versionField, Old: g.Version, New: p.to}
-		owner := p.ownerOf(g.resource).Tool
-		unknown := g.empty(p.nodes) && g.ami.minor() == 0
-		switch behind := minorOf(p.to) - g.minor(p.nodes); {
-		case template != "" && !g.Custom():
-			return fault.Errorf(fault.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
-		case g.stuckOnAL2(p.to):
-			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
-			continue
-		case behind <= 0 && unknown && template != "": // trust a user who names a version
-		case behind <= 0 && unknown:
-			p.warn("%s is left out, though nothing tells whether its custom AMI is for %s. If it is not, name a version of its launch template", g.ref, p.to)
-			continue
-		case behind <= 0 && template != "":
-			return fault.Errorf(fault.Invalid, "%s already runs %s, and another launch template version could be a downgrade: leave it out", g.ref, p.to)
-		case behind <= 0:
-			continue
-		case owner != "" && !g.Custom() && g.Version == p.to:
-			p.warn("%s is at %s and still has older Nodes, so there is no value to change. The upgrade ends only once you have replaced them", g.ref, p.to)
-			continue
-		case behind > 1:
-			p.warn("%s goes from v1.%d straight to %s: EKS updates a group only to its cluster's version, on new Nodes", g.ref, g.minor(p.nodes), p.to)
-		}
-		if g.Custom() {
-			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: cmp.Or(template, laterTemplate)}
-			if owner != "" && template == "" { // the apply that sets the AMI also makes the version
-				p.plan.UnknownImages = append(p.plan.UnknownImages, fleet.UnknownImage{Of: g.ref.String(), Why: "you will set it with " + string(owner), Trusted: true})
-			} else if err := p.checkTemplate(ctx, g, template); err != nil {
-				return err
-			}
-		}
-
-		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
-		if p.indexIn(p.options.Force, g) >= 0 {
-			if owner == fleet.ClusterAPI {
-				return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
-			}
-			step.Title += ", by force"
-			step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
-			p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)
-		}
-		p.change(step, g.resource)
 	}
+	return nil
+}
+
+// planGroup brings a group up to the target minor.
+func (p *planner) planGroup(ctx context.Context, g group) error {
+	named, err := p.named(g)
+	template := cmp.Or(named, p.request.Targets[g.ref.String()].TemplateVersion) // only for a custom AMI
+	owner, unknown := p.ownerOf(g.resource).Tool, g.minorUnknown(p.nodes)
+	switch behind := minorOf(p.to) - g.minor(p.nodes); {
+	case err != nil:
+		return err
+	case g.stuckOnAL2(p.to):
+		p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
+		return nil
+	case behind <= 0 && unknown && (named != "" || fleet.CompareReleases(template, g.LaunchTemplateVersion) > 0): // trust whoever names a version
+	case behind <= 0 && unknown:
+		p.warn("%s is left out, though nothing tells whether its custom AMI is for %s. If it is not, name a version of its launch template", g.ref, p.to)
+		return nil
+	case behind <= 0 && named != "":
+		return p.patchGroup(ctx, g, named)
+	case behind <= 0:
+		return nil
+	case owner != "" && !g.Custom() && g.Version == p.to:
+		p.warn("%s is at %s and still has older Nodes, so there is no value to change. The upgrade ends only once you have replaced them", g.ref, p.to)
+		return nil
+	case behind > 1:
+		p.warn("%s goes from v1.%d straight to %s: EKS updates a group only to its cluster's version, on new Nodes", g.ref, g.minor(p.nodes), p.to)
+	}
+
+	changes := []fleet.Change{{Field: versionField, Old: g.Version, New: p.to}}
+	if g.Custom() {
+		changes = []fleet.Change{{Field: templateField, Old: g.LaunchTemplateVersion, New: cmp.Or(template, laterTemplate)}}
+		if owner != "" && template == "" { // the apply that sets the AMI also makes the version
+			p.plan.UnknownImages = append(p.plan.UnknownImages, fleet.UnknownImage{Of: g.ref.String(), Why: "you will set it with " + string(owner), Trusted: true})
+		} else if err := p.checkTemplate(ctx, g, template); err != nil {
+			return err
+		}
+	} else if named != "" {
+		changes = append(changes, fleet.Change{Field: releaseField, Old: g.Release, New: named})
+	}
+	return p.changeGroup(fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: changes}, g)
+}
+
+// changeGroup adds a group's step, by force if the request says so.
+func (p *planner) changeGroup(step fleet.Step, g group) error {
+	if p.indexIn(p.options.Force, g) >= 0 {
+		if p.ownerOf(g.resource).Tool == fleet.ClusterAPI {
+			return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
+		}
+		step.Title += ", by force"
+		step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
+		p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)
+	}
+	p.change(step, g.resource)
 	return nil
 }
 

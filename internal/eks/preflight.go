@@ -25,20 +25,26 @@ func (d *Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan,
 		return nil, err
 	}
 	// These make no call to EKS, so they need no slot.
-	karpenter, err := s.checkKarpenter(ctx, plan.To)
-	if err != nil {
-		return nil, err
+	if !isPatch(plan) {
+		karpenter, err := s.checkKarpenter(ctx, plan.To)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, karpenter...)
 	}
 	permissions, err := s.checkPermissions(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	own, err := preflight.Workload(ctx, s.client, removed)
-	return slices.Concat(results, karpenter, own, []fleet.Result{preflight.Images(plan)}, permissions), err
+	return slices.Concat(results, own, s.checkImages(ctx, plan), permissions), err
 }
 
 // check runs the checks that need EKS or EC2.
 func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	if isPatch(plan) { // the other checks are about a new minor
+		return slices.Concat(s.checkStatus(plan), s.checkHealth()), nil
+	}
 	if err := s.readOffers(ctx, plan.To); err != nil {
 		return nil, err
 	}

@@ -117,3 +117,51 @@ func (a api) recommendation(ctx context.Context, name string, refresh bool) *rec
 	}
 	return r
 }
+
+// releaseAMI returns the ID of a release's AMI, or "" if SSM has none. A release never changes, so its AMI is cached.
+func (a api) releaseAMI(ctx context.Context, g group, release string) (string, error) {
+	_, name := amiType(g.AMIType).parameters(g.Version, release)
+	if name == "" {
+		return "", fault.Errorf(fault.Refused, "SSM has no releases of %s", g.AMIType)
+	}
+	key := a.Scope.String() + " " + name
+	if id, ok := a.cache.Get(key); ok {
+		return id.(string), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, ssmTimeout)
+	defer cancel()
+	parameter, err := a.Parameter(ctx, name)
+	if parameter.Value != "" { // one that is missing may be published at any time
+		a.cache.Set(key, parameter.Value, cacheTTL)
+	}
+	return parameter.Value, err
+}
+
+// releaseFormats has the form of each family's releases. A pattern captures the minor of Kubernetes, which Bottlerocket's do not name.
+var releaseFormats = map[string]struct {
+	pattern *regexp.Regexp
+	example string
+}{
+	"AL2":          {amazonLinuxRelease, "1.32.9-20251103"},
+	"AL2023":       {amazonLinuxRelease, "1.34.1-20251103"},
+	"BOTTLEROCKET": {regexp.MustCompile(`^()\d+\.\d+\.\d+-[0-9a-f]{8}$`), "1.50.0-80378023"},
+	"WINDOWS":      {regexp.MustCompile(`^(1\.\d+)-\d{4}\.\d\d\.\d\d$`), "1.34-2025.10.18"},
+}
+
+var amazonLinuxRelease = regexp.MustCompile(`^(1\.\d+)\.\d+-\d{8}$`)
+
+// checkRelease refuses a release whose form shows that it is not for the group's AMI type and for a minor.
+func (g group) checkRelease(release, series string) error {
+	family, _, _ := amiType(g.AMIType).parts()
+	format, known := releaseFormats[family]
+	if !known {
+		return nil
+	}
+	switch match := format.pattern.FindStringSubmatch(release); {
+	case match == nil:
+		return fault.Errorf(fault.Invalid, "%s is no release of %s, which %s runs: those look like %s", release, g.AMIType, g.ref, format.example)
+	case match[1] != "" && "v"+match[1] != series:
+		return fault.Errorf(fault.Invalid, "the release %s is for v%s, and %s needs one for %s", release, match[1], g.ref, series)
+	}
+	return nil
+}

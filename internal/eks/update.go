@@ -68,6 +68,8 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 			u.sets[versionField] = "v" + strings.TrimPrefix(value, "v")
 		case types.UpdateParamTypeAddonVersion:
 			u.sets[addonField] = value
+		case types.UpdateParamTypeReleaseVersion:
+			u.sets[releaseField] = value
 		case types.UpdateParamTypeLaunchTemplateVersion:
 			u.sets[templateField] = value
 		}

@@ -26,7 +26,11 @@ func (r snapshot) confirmNodes(ctx context.Context, client *kube.Client, step fl
 		}
 	}
 	if step.Phase == fleet.PhaseVerify {
-		if verified := r.verify(step, nodes); verified.Verdict != fleet.Done || cni.Verdict != fleet.Waiting {
+		switch verified := r.verify(step, nodes); {
+		case verified.Verdict == fleet.Done && cni.Verdict == fleet.Waiting:
+		case keepsMinor(step):
+			return verified, nil
+		default:
 			return withDiagnoses(verified, r.diagnoseKarpenter(ctx, client, step.Version, nodes)), nil
 		}
 	}
@@ -63,7 +67,11 @@ func diagnoseCNI(ctx context.Context, client *kube.Client, tolerated map[string]
 }
 
 // verify keeps the upgrade open while any Node is old, whoever is to replace it.
+// A patch changes no version, so it waits only for health.
 func (r snapshot) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
+	if keepsMinor(step) {
+		return verifyHealth(step, nodes, r.unreplaced(step))
+	}
 	seen := fleet.Observation{Verdict: fleet.Waiting}
 	var waits []string
 	for _, left := range oldNodeSets(nodes, step.Version, true) {
@@ -97,6 +105,11 @@ func (r snapshot) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation 
 	if seen := verifyEmpty(step, r.groups, nodes); seen.Verdict != fleet.Done {
 		return seen
 	}
+	return verifyHealth(step, nodes, down)
+}
+
+// verifyHealth waits for every Node to be ready, and for the other issues in down to clear.
+func verifyHealth(step fleet.Step, nodes []fleet.Node, down []fleet.HealthIssue) fleet.Observation {
 	ready := 0
 	for _, n := range nodes {
 		if n.Ready {
@@ -108,7 +121,11 @@ func (r snapshot) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation 
 	if worse := step.Untolerated(down); len(worse) > 0 {
 		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
-	return fleet.Done.Because("Verified %s ready at %s%s", display.Count(ready, "Node"), step.Version, fleet.DescribeTolerated(down))
+	at := " at " + step.Version
+	if keepsMinor(step) { // Nodes outside the groups may be older
+		at = ""
+	}
+	return fleet.Done.Because("Verified %s ready%s%s", display.Count(ready, "Node"), at, fleet.DescribeTolerated(down))
 }
 
 // unreplaced reports the plan's groups that were deleted, while the cluster has too few groups to replace them.

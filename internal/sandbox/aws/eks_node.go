@@ -136,6 +136,20 @@ func (c *EKSCluster) ReplaceNodes(kind NodeKind) {
 	})
 }
 
+// NodeImages returns the AMIs that the Nodes of the groups have booted, each once and sorted.
+func (c *EKSCluster) NodeImages() []string {
+	images := sim.Map(c.Store.List(k8s.KindNode), func(node *k8s.Record) string { return node.Labels[labelImage] })
+	slices.Sort(images)
+	return slices.DeleteFunc(slices.Compact(images), func(id string) bool { return id == "" })
+}
+
+// FailUpdate makes a group's running update fail at its next step. The Nodes that it has replaced stay.
+func (c *EKSCluster) FailUpdate(group string) {
+	c.aws.locked(func() {
+		sim.Find(c.updates, func(u *eksUpdate) bool { return u.Resource.Group == group && u.Status == updateInProgress }).failCode = "NodeCreationFailure"
+	})
+}
+
 const evictionAttempts = 3 // one per step
 
 // eksRoll is one update of a node group.
@@ -161,7 +175,7 @@ func (r *eksRoll) step(age int) (done bool) {
 	}
 	old := r.outdated()
 	if u.failCode != "" {
-		return age == 3 && r.fail(u.injectedError(append(old, r.group.Name)[0]))
+		return age >= 3 && r.fail(u.injectedError(append(old, r.group.Name)[0]))
 	}
 
 	c.setReady(r.arriving)
