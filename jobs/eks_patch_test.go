@@ -51,6 +51,18 @@ func (f eksFixture) submitRequest(request fleet.Request) eksFixture {
 	return f
 }
 
+// patch requests a patch to the recommended releases, and to the catalog's launch template versions.
+func (f eksFixture) patch() eksFixture { return f.submitRequest(fleet.Request{Patch: true}) }
+
+// catalogTemplate adds a version with a new AMI to a group's launch template, and makes it all that the catalog has.
+func (f eksFixture) catalogTemplate(group, minor string) string {
+	version := f.eks.AddTemplateVersion(group, minor)
+	f.reload(func(rules *fleet.Rules) {
+		rules.Catalog = fleet.Catalog{{Version: parsed(minor + ".1"), Groups: []fleet.CatalogGroup{{Name: group, TemplateVersion: version}}}}
+	})
+	return version
+}
+
 func (f eksFixture) shownGroups() []fleet.NodeGroup { return f.named(f.eks.Name).Inventory(nil).Groups }
 
 // requireImages wants that many different AMIs among the cluster's Nodes, and returns them.
@@ -71,7 +83,7 @@ func requireAlreadyThere(t *testing.T, err error, want bool) {
 func TestEachGroupShowsItsReleaseAndTheRecommendedOneOrWhyNot(t *testing.T) {
 	w := newFixture(t)
 	f, old, next := w.outdatedEKS(withGroups(
-		awssim.EKSGroup{Name: "a", Nodes: 1, AMIType: "AL2023_ARM_64_NVIDIA"}, awssim.EKSGroup{Name: "b", AMIType: "BOTTLEROCKET_x86_64_FIPS"},
+		awssim.EKSGroup{Name: "a", Nodes: 2, AMIType: "AL2023_ARM_64_NVIDIA"}, awssim.EKSGroup{Name: "b", AMIType: "BOTTLEROCKET_x86_64_FIPS"},
 		awssim.EKSGroup{Name: "c", AMIType: "CUSTOM"}, awssim.EKSGroup{Name: "d", AMIType: "WINDOWS_CORE_2022_x86_64"},
 		awssim.EKSGroup{Name: "e", AMIType: "AL2_ARM_64", Version: "1.32"},
 	))
@@ -88,8 +100,8 @@ func TestEachGroupShowsItsReleaseAndTheRecommendedOneOrWhyNot(t *testing.T) {
 	})
 	requireEqual(t, "the age", time.Since(f.shownGroups()[0].RecommendedAt).Round(time.Hour), 72*time.Hour)
 	c := f.named("prod")
-	nodes := []fleet.Node{{Manager: "node-group", Pool: "a", NodeInfo: fleet.NodeInfo{Kernel: "2"}}, {Manager: "node-group", Pool: "a", NodeInfo: fleet.NodeInfo{Kernel: "1"}}}
-	requireEqual(t, "the systems", c.Inventory(append(nodes, nodes...)).Groups[0].Systems, []fleet.NodeInfo{{Kernel: "1"}, {Kernel: "2"}})
+	requireEqual(t, "the systems", c.Inventory(testkit.Must(w.DB.Nodes(w.ctx(), c.ID))).Groups[0].Systems,
+		[]fleet.NodeInfo{{OS: "Amazon Linux 2023", Kernel: "6.12.40", Runtime: "containerd://2.1.4", Arch: "arm64"}})
 }
 
 func TestClustersShareAReadOfSSMAndSeeTheNextRelease(t *testing.T) {
@@ -140,7 +152,7 @@ func TestAPatchMovesEachGroupToExactlyItsTargetAndNothingElse(t *testing.T) {
 	f.eks.SetInsights(deprecatedAPIs)
 	f.eks.VPC.SetFreeAddresses(f.eks.VPC.Subnets()[0], 0)
 	before := f.requireImages(1)
-	f = f.submitRequest(patchTo("general", next, "memory", next))
+	f = f.patch()
 	u := f.upgrade()
 	requireEqual(t, "blockers", len(u.Preflight.Blockers()), 0)
 	requireEqual(t, "warnings", u.Plan.Warnings, []string{"Only managed node groups are patched, and not the Fargate Nodes, the Karpenter Nodes"})
@@ -166,10 +178,10 @@ func TestAPatchWaitsForTheLastOldNodeThoughItsKubeletIsTheSame(t *testing.T) {
 			f, _, _ := newFixture(t).outdatedEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 2, AMIType: amiType}))
 			target := f.aws.RecommendedRelease(amiType, "1.33")
 			if amiType == "CUSTOM" {
-				target = f.eks.AddTemplateVersion("general", "1.33")
+				target = f.catalogTemplate("general", "1.33")
 			}
 			f.eks.Hold(true)
-			f = f.submitRequest(patchTo("general", target))
+			f = f.patch()
 			f.finding(fleet.CauseImage, fleet.Pass)
 			f.decide(fleet.Approve)
 			f.awaitStatus("with 0 of 2 new and ready")
@@ -271,9 +283,7 @@ func TestOnlyARevertMayWriteAnOlderRelease(t *testing.T) {
 
 func TestAPatchFollowsTheSameUpdateFromTheConsoleAndRetriesItsFailure(t *testing.T) {
 	f, _, next := newFixture(t).outdatedEKS(small)
-	request := patchTo("general", next)
-	request.Fields = ekstypes.Options{Force: []string{"general"}}.Fields()
-	f = f.submitRequest(request)
+	f = f.submitRequest(fleet.Request{Patch: true, Options: fleet.Options{Fields: ekstypes.Options{Force: []string{"general"}}.Fields()}})
 	f.eks.Hold(true)
 	f.eks.FailNext(theGroup, "NodeCreationFailure")
 	f.eks.ConsoleUpdate(theGroup, next)
@@ -290,7 +300,8 @@ func TestEmptyGroupsArePatched(t *testing.T) {
 	f, _, next := newFixture(t).outdatedEKS(withGroups(
 		awssim.EKSGroup{Name: "general", Nodes: 1}, awssim.EKSGroup{Name: "gpu", AMIType: "CUSTOM"}, awssim.EKSGroup{Name: "idle"},
 	))
-	f = f.submitRequest(patchTo("general", next, "gpu", f.eks.AddTemplateVersion("gpu", "1.33"), "idle", next))
+	f.catalogTemplate("gpu", "1.33")
+	f = f.patch()
 	f.decide(fleet.Approve)
 	f.requireSuccess("general "+next, "gpu 2", "idle "+next)
 }
@@ -306,13 +317,15 @@ func TestATemplateVersionWithTheSameAMIIsNoPatch(t *testing.T) {
 
 func TestAToolIsAskedForTheRelease(t *testing.T) {
 	for want, tags := range map[string]map[string]string{`release_version = "%s"`: inTerraform, `ReleaseVersion: "%s"`: inStack, "--name general --release-version %s": byEksctl} {
-		spec := tagged(withGroups(awssim.EKSGroup{Name: "general", Nodes: 1, Tags: tags}), tags)
-		f, _, next := newFixture(t).outdatedEKS(spec)
-		f = f.submitRequest(patchTo("general", next))
-		requireWords(t, f.asks()[0], fmt.Sprintf(want, next))
-		f.decide(fleet.Approve)
-		f.applyWhenAsked(0)
-		f.requireQuietSuccess()
+		t.Run(want, func(t *testing.T) {
+			spec := tagged(withGroups(awssim.EKSGroup{Name: "general", Nodes: 1, Tags: tags}), tags)
+			f, _, next := newFixture(t).outdatedEKS(spec)
+			f = f.patch()
+			requireWords(t, f.asks()[0], fmt.Sprintf(want, next))
+			f.decide(fleet.Approve)
+			f.applyWhenAsked(0)
+			f.requireQuietSuccess()
+		})
 	}
 }
 

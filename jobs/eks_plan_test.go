@@ -58,7 +58,7 @@ func TestACustomAMITakesALaunchTemplateVersion(t *testing.T) {
 	f.requireSuccess("1.34", "general 2")
 
 	_, err := f.try("1.34", templateVersion("1"))
-	requireError(t, err, fault.Invalid, "already runs v1.34")
+	requireError(t, err, fault.Invalid, "already runs v1.34 from version 2")
 	_, err = f.try("1.35", templateVersion("1"))
 	requireError(t, err, fault.Invalid, "1 could be a downgrade")
 }

@@ -15,13 +15,15 @@ func revertOf(changes ...fleet.ImageChange) fleet.Request {
 
 // revert drafts the way back from the fixture's upgrade.
 func (f eksFixture) revert() eksFixture {
-	return f.submitRequest(revertOf(f.upgrade().Plan.ImageChanges...))
+	f.id = testkit.Must(f.upgrades.Revert(f.ctx(), operator, f.id, "errors are up")).ID
+	return f
 }
 
 func TestARevertTakesEachGroupBackTheLastFirst(t *testing.T) {
 	f, old, next := newFixture(t).outdatedEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 2}, awssim.EKSGroup{Name: "gpu", Nodes: 1, AMIType: "CUSTOM"}))
 	before := f.requireImages(2)
-	f = f.submitRequest(patchTo("general", next, "gpu", f.eks.AddTemplateVersion("gpu", "1.33")))
+	f.catalogTemplate("gpu", "1.33")
+	f = f.patch()
 	f.decide(fleet.Approve)
 	changes := f.awaitState(fleet.Succeeded).Plan.ImageChanges
 
@@ -50,14 +52,16 @@ func TestARevertIsRefusedOnceAGroupHasMovedOn(t *testing.T) {
 		},
 		"another kind of AMI": func(f eksFixture) { f.eks.DeleteGroup("general"); f.eks.AddGroup(customAMI.Groups[0]) },
 	} {
-		f, _, next := newFixture(t).outdatedEKS(small)
-		changes := testkit.Must(f.plan(patchTo("general", next))).ImageChanges
-		f.eks.Hold(true)
-		f.eks.ConsoleUpdate(theGroup, next)
-		f.eks.Settle()
-		move(f)
-		_, err := f.plan(revertOf(changes...))
-		requireError(t, err, fault.Conflict, words)
+		t.Run(words, func(t *testing.T) {
+			f, _, next := newFixture(t).outdatedEKS(small)
+			changes := testkit.Must(f.plan(patchTo("general", next))).ImageChanges
+			f.eks.Hold(true)
+			f.eks.ConsoleUpdate(theGroup, next)
+			f.eks.Settle()
+			move(f)
+			_, err := f.plan(revertOf(changes...))
+			requireError(t, err, fault.Conflict, words)
+		})
 	}
 }
 
@@ -75,7 +79,7 @@ func TestARevertReplacesTheNodesOfAFailedUpdateAndSkipsAGroupThatWasNotReached(t
 	f, old, next := newFixture(t).outdatedEKS(twoGroups)
 	before := f.requireImages(1)
 	f.eks.Hold(true)
-	f = f.submitRequest(patchTo("general", next, "memory", next))
+	f = f.patch()
 	f.decide(fleet.Approve)
 	f.failHalfway()
 	f.awaitState(fleet.NeedsAttention)
@@ -101,10 +105,9 @@ func TestAFailedUpdateThatReplacedNoNodeNeedsNoRevert(t *testing.T) {
 func TestARevertWaitsForTheUpdateThatItUndoes(t *testing.T) {
 	f, old, next := newFixture(t).outdatedEKS(small)
 	f.eks.Hold(true)
-	f = f.submitRequest(patchTo("general", next))
+	f = f.patch()
 	f.decide(fleet.Approve)
 	f.awaitStatus("to replace the Nodes")
-	f.decide(fleet.Cancel)
 
 	f = f.revert()
 	f.decide(fleet.Approve)
@@ -115,7 +118,7 @@ func TestARevertWaitsForTheUpdateThatItUndoes(t *testing.T) {
 
 func TestAGroupThatAFailedRevertLeftMixedIsNotUpToDate(t *testing.T) {
 	f, old, next := newFixture(t).outdatedEKS(withGroups(twoGroups.Groups[0]))
-	f = f.submitRequest(patchTo("general", next))
+	f = f.patch()
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)
 	f.eks.Hold(true)
@@ -125,7 +128,7 @@ func TestAGroupThatAFailedRevertLeftMixedIsNotUpToDate(t *testing.T) {
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
 
-	f = f.submitRequest(patchTo("general", next))
+	f = f.patch()
 	f.decide(fleet.Approve)
 	f.requireSuccess("general "+next, "general "+old, "general "+next)
 	f.requireImages(1)

@@ -9,14 +9,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// imageLabel holds the ID of the AMI that a managed Node has booted.
+// imageLabel is the source of Node.Image: the ID of the AMI that a managed Node has booted.
 const imageLabel = "eks.amazonaws.com/nodegroup-image"
 
 // imagesOf returns the Nodes' AMIs, each once.
 func imagesOf(nodes []fleet.Node) (ids []string) {
 	for _, n := range nodes {
-		if id := n.Labels[imageLabel]; !slices.Contains(ids, id) {
-			ids = append(ids, id)
+		if !slices.Contains(ids, n.Image) {
+			ids = append(ids, n.Image)
 		}
 	}
 	return ids
@@ -70,12 +70,12 @@ func (r snapshot) hasNewImage(step fleet.Step, nodes []fleet.Node) func(fleet.No
 	want := r.image
 	if want == "" && len(nodes) > 0 {
 		if newest := slices.MaxFunc(nodes, func(a, b fleet.Node) int { return a.Created.Compare(b.Created) }); since(newest) {
-			want = newest.Labels[imageLabel]
+			want = newest.Image
 		}
 	}
 	return func(n fleet.Node) bool {
-		if id := n.Labels[imageLabel]; id != "" {
-			return id == want
+		if n.Image != "" {
+			return n.Image == want
 		}
 		return since(n)
 	}

@@ -20,7 +20,7 @@ func TestWithoutItsAMIANodeIsNewOnlyIfItsImageWasBootedSinceTheUpdate(t *testing
 	began := time.Unix(1000, 5e8)
 	r := snapshot{job: update{id: "a", created: began}}
 	node := func(image string, after time.Duration) fleet.Node {
-		return fleet.Node{Created: began.Add(after), Labels: map[string]string{imageLabel: image}}
+		return fleet.Node{Created: began.Add(after), Image: image}
 	}
 	for name, test := range map[string]struct {
 		nodes []fleet.Node

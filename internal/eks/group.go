@@ -39,7 +39,7 @@ func machinesWith(nodes []fleet.Node, version string, hasImage func(fleet.Node) 
 		case !atVersion:
 			m.State, m.Detail = fleet.MachineOld, "runs kubelet "+n.Version
 		case !current:
-			m.State, m.Detail = fleet.MachineOld, "runs "+cmp.Or(display.Sanitize(n.Labels[imageLabel]), "an earlier image")
+			m.State, m.Detail = fleet.MachineOld, "runs "+cmp.Or(n.Image, "an earlier image")
 		}
 		machines[i] = m
 	}

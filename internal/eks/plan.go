@@ -24,10 +24,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 	}
 	p := planner{known: t.Cluster, request: request, options: options, to: request.Version.Series()}
 	if err := d.survey(ctx, t, func(s survey) error {
-		if p.survey = s; request.Version == (fleet.Version{}) && (request.Patch || p.reverts()) {
-			p.to = s.cluster.Version
-		}
-		p.plan = fleet.Plan{From: s.cluster.Version, To: p.to, HoldWorkers: request.HoldWorkers}
+		p.survey, p.plan = s, fleet.Plan{From: s.cluster.Version, To: p.to, HoldWorkers: request.HoldWorkers}
 		switch {
 		case p.reverts():
 			return p.planRevert(ctx)

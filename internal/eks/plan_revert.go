@@ -76,5 +76,5 @@ func (p *planner) mayRun(ctx context.Context, g group, last update, value string
 		return last.sets[g.imageField()] == value || last.running(), nil
 	}
 	id, err := p.api.imageID(ctx, g, g.fields[g.imageField()])
-	return slices.ContainsFunc(nodesOf(g.Name, p.nodes), func(n fleet.Node) bool { return id == "" || n.Labels[imageLabel] != id }), err
+	return slices.ContainsFunc(nodesOf(g.Name, p.nodes), func(n fleet.Node) bool { return id == "" || n.Image != id }), err
 }

@@ -66,18 +66,19 @@ func (c *EKSCluster) addNode(labels map[string]string, image nodeImage, ready bo
 	if image.id != "" {
 		node.Labels[labelImage] = image.id
 	}
-	c.Store.Ensure(node)
-	return c.Store.Patch(node.Key(), fmt.Appendf(nil,
-		`{"status": {"nodeInfo": {"osImage": %q, "architecture": %q, "kernelVersion": "6.12.%d", "containerRuntimeVersion": "containerd://2.1.%d"}}}`,
-		image.os, image.arch, 40+3*image.serial, 4+image.serial)).Name
+	node.Status.NodeInfo = k8s.NodeInfo{
+		KubeletVersion: ns.Version, OSImage: image.os, Architecture: image.arch,
+		KernelVersion: fmt.Sprint("6.12.", 40+3*image.serial), Runtime: fmt.Sprint("containerd://2.1.", 4+image.serial),
+	}
+	return c.Store.Ensure(node).Name
 }
 
 // setReady marks a Node ready and keeps its address and its system, which SetStatus alone would drop.
 func (c *EKSCluster) setReady(name string) {
 	if node := c.Store.Get(k8s.NodeKey(name)); node != nil {
 		st := kubesim.NodeStatus(node.Status.NodeInfo.KubeletVersion, true, "")
-		st.NodeInfo = node.Status.NodeInfo
-		c.Store.Merge(node.Key(), k8s.Object{Status: st.WithTransitionTimes(node.Status)})
+		st.Addresses, st.NodeInfo = node.Status.Addresses, node.Status.NodeInfo
+		c.Store.SetStatus(node.Key(), st)
 	}
 }
 
