@@ -130,6 +130,16 @@ var leastRole = map[string]string{
 	"POST /api/v1/upgrades/:id/override-window": "admin",
 	"POST /api/v1/fleet/resume":                 "admin",
 
+	"GET /api/v1/images":                       "viewer",
+	"GET /api/v1/config":                       "viewer",
+	"GET /api/v1/upgrades/:id/checks":          "viewer",
+	"GET /api/v1/rollouts/:id/report":          "viewer",
+	"POST /api/v1/upgrades/:id/revert":         "operator",
+	"POST /api/v1/rollouts/:id/revert":         "operator",
+	"PUT /api/v1/wave-patterns/:name/schedule": "operator",
+	"POST /api/v1/rollouts/:id/waive":          "approver",
+	"POST /api/v1/config/reload":               "admin",
+
 	"GET /rollouts":                      "viewer",
 	"GET /rollouts/:id":                  "viewer",
 	"GET /rollouts/new":                  "operator",

@@ -52,6 +52,7 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
 	a.clusterRoutes()
 	a.importRoutes()
+	a.imageRoutes()
 	a.eksRoutes()
 	a.claimRoutes()
 	a.vpcRoutes()
@@ -60,6 +61,7 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.rolloutRoutes()
 	a.patternRoutes()
 	a.switchRoutes()
+	a.configRoutes()
 	a.notificationRoutes()
 	a.eventRoutes()
 	a.accountRoutes()
@@ -107,11 +109,22 @@ func actionOn(kind, noun, collection string, action fleet.Action) operation {
 	case fleet.OverrideWindow:
 		id, verb = "overrideWindowOf", "Override the windows and freezes of"
 	case fleet.Waive:
-		verb = "Waive the health issues that hold"
+		if verb = "Waive the health issues or the checks that hold"; kind == "Rollout" {
+			verb = "Waive the checks that hold"
+		}
 	case fleet.Skip:
 		id, verb = "skipClusterOf", "Skip one cluster of"
 	}
 	return operation{id + kind, http.MethodPost, collection + "/{id}/" + string(action), action.Role(), verb + " " + noun, 0}
+}
+
+// documentAsText gives a GET's answer its content types, where huma would describe the bytes as base64 in JSON.
+func (a *api) documentAsText(path string, contentTypes ...string) {
+	content := map[string]*huma.MediaType{}
+	for _, name := range contentTypes {
+		content[name] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	}
+	a.huma.OpenAPI().Paths[Prefix+path].Get.Responses["200"].Content = content
 }
 
 type response[T any] struct{ Body T }

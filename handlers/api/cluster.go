@@ -24,7 +24,7 @@ type Cluster struct {
 	Groups           []Group           `json:"groups" nullable:"false"`
 	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable or missing."`
 	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
-	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade."`
+	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade, or else one that is queued in a rollout."`
 	AwaitsCommit     bool              `json:"awaitsCommit,omitempty" doc:"That upgrade waits for a person to commit or apply a change."`
 	RolloutID        string            `json:"rolloutId,omitempty" doc:"The active rollout that has it."`
 	CreatedAt        time.Time         `json:"createdAt"`
@@ -104,20 +104,11 @@ type Group struct {
 	Ready    int    `json:"ready"`
 	Rolling  bool   `json:"rolling"`
 
+	Image        string   `json:"image,omitempty" doc:"What its template pins."`
+	ImageProblem string   `json:"imageProblem,omitempty" doc:"Why its image is not known."`
+	Systems      []System `json:"systems,omitempty" nullable:"false" doc:"What its machines run, each once."`
+
 	Machines []Machine `json:"machines,omitempty" nullable:"false" doc:"Only while it rolls."`
-}
-
-// Node is a Kubernetes Node, as last seen.
-type Node struct {
-	Name         string `json:"name"`
-	ControlPlane bool   `json:"controlPlane"`
-	Version      string `json:"version"`
-	Ready        bool   `json:"ready"`
-	Cordoned     bool   `json:"cordoned"`
-	Address      string `json:"address,omitempty" doc:"Its internal IP."`
-
-	Manager fleet.Manager `json:"manager,omitempty" doc:"On EKS: node-group, auto-mode, karpenter, fargate or hybrid."`
-	Pool    string        `json:"pool,omitempty" doc:"Its node group or its NodePool."`
 }
 
 func (a *api) clusterOf(c fleet.Cluster) Cluster {
@@ -140,16 +131,20 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels, ImportLabels: importLabels,
 		Endpoint: c.Report.Endpoint, ProxyURL: c.Report.Proxy.String(), ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
-		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
-			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
-		}),
-		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: cmp.Or(c.UpgradeID, c.QueuedUpgradeID), AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
+		Groups: each(c.Source.Groups, groupOf), Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: cmp.Or(c.UpgradeID, c.QueuedUpgradeID), AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt, Failing: failing, NodesSeenAt: c.NodesSeenAt(),
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.CloudName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: string(c.Tool()), ManagedBy: string(c.ManagedBy), VersionTool: string(c.VersionTool), Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
 		Imported: c.Imported(), MissingSince: c.MissingSince, Stale: Staleness(c.Source.Stale), Copies: each(c.Discovery.Copies, copyOf),
 		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c), Repair: repair,
+	}
+}
+
+func groupOf(g fleet.Group) Group {
+	return Group{
+		Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling,
+		Image: g.Image, ImageProblem: g.ImageProblem, Systems: each(g.Systems, systemOf), Machines: each(g.Machines, machineOf),
 	}
 }
 

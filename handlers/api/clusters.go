@@ -33,7 +33,7 @@ func (a *api) clusterRoutes() {
 	handle(a, operation{"getCluster", http.MethodGet, "/clusters/{id}", account.Viewer, "Get a cluster", 0}, a.getCluster)
 	handle(a, operation{"configureCluster", http.MethodPatch, "/clusters/{id}", account.Admin, "Change a cluster's settings or labels", 0}, a.configureCluster)
 	handle(a, operation{"getRecord", http.MethodGet, "/clusters/{id}/metadata", account.Viewer, "Get a cluster's record, in the form of mattermost-cloud", 0}, a.getRecord)
-	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", account.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
+	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", account.Viewer, "List a cluster's Nodes: all of them, unless a limit is given", 0}, a.listNodes)
 	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", account.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
 	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", account.Admin, "Forget a cluster. The header Slipway-Held-VPC names its VPC, if that is not released yet", 0}, a.removeCluster)
 	handle(a, operation{"adoptCopy", http.MethodPost, "/clusters/{id}/adopt", account.Admin, "Have a cluster follow another of its Cluster objects", 0}, a.adoptCopy)
@@ -63,7 +63,11 @@ func (a *api) listClusters(ctx context.Context, in *struct {
 
 func (a *api) getCluster(ctx context.Context, in *byID) (Cluster, error) {
 	c, err := a.Read(ctx).Cluster(ctx, in.ID)
-	return a.clusterOf(c), err
+	out := a.clusterOf(c)
+	if err == nil && out.EKS != nil {
+		err = a.addSystems(ctx, c.ID, out.EKS.NodeGroups)
+	}
+	return out, err
 }
 
 func (a *api) configureCluster(ctx context.Context, in *withBody[SettingsChange]) (Cluster, error) {
@@ -96,13 +100,6 @@ func (a *api) configureCluster(ctx context.Context, in *withBody[SettingsChange]
 func (a *api) getRecord(ctx context.Context, in *byID) (vpc.Record, error) {
 	c, err := a.Read(ctx).Cluster(ctx, in.ID)
 	return vpc.RecordOf(c), err
-}
-
-func (a *api) listNodes(ctx context.Context, in *byID) (List[Node], error) {
-	nodes, err := a.Read(ctx).Nodes(ctx, in.ID)
-	return wholeList(nodes, func(n fleet.Node) Node {
-		return Node{Name: n.Name, ControlPlane: n.ControlPlane, Version: n.Version, Ready: n.Ready, Cordoned: n.Cordoned, Address: n.Address, Manager: n.Manager, Pool: n.Pool}
-	}), err
 }
 
 func (a *api) refreshCluster(ctx context.Context, in *byID) (Cluster, error) {

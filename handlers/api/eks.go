@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"slipway/handlers"
@@ -56,8 +57,10 @@ type NodeGroup struct {
 	Arch    string `json:"architecture,omitempty" doc:"As in amd64."`
 
 	Recommended    string    `json:"recommendedReleaseVersion,omitempty" doc:"What SSM recommends for its minor and AMI type."`
-	RecommendedAt  time.Time `json:"recommendedAt,omitzero" doc:"When SSM began to recommend it."`
+	RecommendedAt  time.Time `json:"recommendedAt,omitzero" doc:"When that was published."`
 	ReleaseProblem string    `json:"releaseProblem,omitempty" doc:"Why no release is recommended."`
+
+	Systems []System `json:"systems,omitempty" nullable:"false" doc:"What its Nodes run, each once. Only in the answer to a GET of one cluster."`
 }
 
 // EKSListing is an EKS cluster that the inventory found, imported or not.
@@ -174,10 +177,28 @@ func eksOf(c fleet.Cluster) *EKS {
 		return nil
 	}
 	e := ekstypes.Decode(c.Hosted)
-	return &EKS{eksSummaryOf(e), each(e.Groups, func(g ekstypes.NodeGroup) NodeGroup { return NodeGroup(g) }), SupportDates(c.Hosted.Support)}
+	return &EKS{eksSummaryOf(e), each(e.Groups, nodeGroupOf), SupportDates(c.Hosted.Support)}
+}
+
+func nodeGroupOf(g ekstypes.NodeGroup) NodeGroup {
+	return NodeGroup{
+		Name: g.Name, Version: g.Version, AMIType: g.AMIType, Size: g.Size, LaunchTemplate: g.LaunchTemplate, LaunchTemplateVersion: g.LaunchTemplateVersion,
+		Release: g.Release, AMIName: g.AMIName, Arch: g.Arch, Recommended: g.Recommended, RecommendedAt: g.RecommendedAt, ReleaseProblem: g.ReleaseProblem,
+	}
+}
+
+// addSystems fills in what the groups' Nodes run. EKS does not report that, so it takes a query that a list must not make for each cluster.
+func (a *api) addSystems(ctx context.Context, clusterID string, groups []NodeGroup) error {
+	statuses, err := a.Read(ctx).ClusterImages(ctx, clusterID)
+	for i, g := range groups {
+		if at := slices.IndexFunc(statuses, func(s fleet.ImageStatus) bool { return s.Name == g.Name }); at >= 0 {
+			groups[i].Systems = each(statuses[at].Systems, systemOf)
+		}
+	}
+	return err
 }
 
 // eksFields returns the driver's request fields that have their own names in the API.
 func eksFields(r UpgradeRequest) map[string]string {
-	return ekstypes.Options{LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force, AddonVersions: r.AddonVersions}.Fields()
+	return ekstypes.Options{LaunchTemplates: r.LaunchTemplateVersions, ReleaseVersions: r.ReleaseVersions, Force: r.Force, AddonVersions: r.AddonVersions}.Fields()
 }

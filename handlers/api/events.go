@@ -21,8 +21,7 @@ func eventOf(e fleet.Event) Event { return Event(e) }
 func (a *api) eventRoutes() {
 	handle(a, operation{"listAudit", http.MethodGet, "/audit", account.Viewer, "List the audit trail, newest first", 0}, a.listAudit)
 	register(a, operation{"exportAudit", http.MethodGet, "/audit/export", account.Viewer, "Export the audit trail, oldest first", 0}, a.exportAudit)
-	text := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
-	a.huma.OpenAPI().Paths[Prefix+"/audit/export"].Get.Responses["200"].Content = map[string]*huma.MediaType{handlers.CSV: text, handlers.JSONLines: text}
+	a.documentAsText("/audit/export", handlers.CSV, handlers.JSONLines)
 	handle(a, operation{"listTimeline", http.MethodGet, "/upgrades/{id}/timeline", account.Viewer, "List an upgrade's events, newest first", 0}, a.listTimeline)
 	handle(a, operation{"listRolloutTimeline", http.MethodGet, "/rollouts/{id}/timeline", account.Viewer, "List a rollout's own events, newest first", 0}, a.listRolloutTimeline)
 }

@@ -7,11 +7,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Rollout takes many clusters to one version, wave by wave.
+// Rollout takes many clusters to one version, or each to the newest patch of its minor, wave by wave.
 type Rollout struct {
 	ID         string `json:"id"`
 	Name       string `json:"name" doc:"Empty if it was given none."`
-	Version    string `json:"version"`
+	Title      string `json:"title" doc:"Its name, or else what it does."`
+	Version    string `json:"version" doc:"Empty with patch."`
+	Patch      bool   `json:"patch" doc:"Each cluster keeps its minor."`
+	Reverts    string `json:"reverts,omitempty" doc:"The rollout that this one undoes."`
 	Tolerance  int    `json:"tolerance" doc:"How many clusters may be in trouble before it halts."`
 	State      string `json:"state" doc:"previewing, awaiting-approval, running, paused or needs-attention (halted); then succeeded, failed, rejected or cancelled."`
 	Stage      string `json:"stage,omitempty" doc:"What an approval would cover now: plan, or a wave such as wave-2. Not in a list."`
@@ -23,6 +26,9 @@ type Rollout struct {
 
 	Warnings []string       `json:"warnings,omitzero" nullable:"false" doc:"A sentence for each wave that proves nothing, for upgrades that were cancelled, and for starts after the approval's expiry. Not in a list."`
 	Findings []FindingGroup `json:"findings,omitzero" nullable:"false" doc:"What the preview's preflights found, by cause. Not in a list."`
+
+	IssuesHash   string `json:"issuesHash,omitempty" doc:"Identifies what the team's checks have against its clusters, for a waiver. Not in a list."`
+	WhyNoWayBack string `json:"whyNoWayBack,omitempty" doc:"Why it cannot be reverted. Not in a list."`
 
 	Requester       string     `json:"requester"`
 	Approvals       []Approval `json:"approvals" nullable:"false"`
@@ -80,6 +86,8 @@ type Member struct {
 	Reached     string `json:"reached,omitempty" doc:"The version of the last hop that it has finished."`
 	PartwayTo   string `json:"partwayTo,omitempty" doc:"The version of a hop that has written to it and not finished."`
 
+	CheckIssues []string `json:"checkIssues" nullable:"false" doc:"What the team's checks have against it, before a write or in its soak. An approver can waive them."`
+
 	NotBefore      time.Time `json:"notBefore,omitzero" doc:"The earliest start that windows, freezes and soaks allow, if that is not now."`
 	Awaits         string    `json:"awaits,omitempty" doc:"The window, the freeze or the waves that it waits for until then."`
 	ApprovalLapses bool      `json:"approvalLapses,omitempty" doc:"The rollout's approval expires before then."`
@@ -98,6 +106,10 @@ type FindingGroup struct {
 type Hop struct {
 	Version string            `json:"version"`
 	Images  map[string]string `json:"images,omitempty" doc:"By provider."`
+
+	Targets map[string]GroupImage `json:"targets,omitempty" doc:"What single groups take, by their kind and name. Each wins over images."`
+	Revert  []ImageChange         `json:"revert,omitempty" nullable:"false" doc:"The changes that it undoes: each group goes back to its from."`
+	Reverts string                `json:"reverts,omitempty" doc:"The upgrade that made them."`
 }
 
 // Exemption is an admin's override of windows and freezes.
@@ -113,7 +125,7 @@ func rolloutOf(r fleet.Rollout) Rollout {
 		ID: r.ID, Name: r.Name, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,
 		Tally: tallyOf(r.Counts), Waves: each(r.Waves, waveOf), Requester: r.Requester.Name,
 		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.RequiredApprovals(), WindowOverride: Exemption(r.WindowOverride),
-		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
+		Title: r.Title(), Patch: r.Patch, Reverts: r.Reverts, CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 	}
 	if r.State.Final() {
 		out.WaitingFor, out.Outcome = "", r.Status
@@ -125,6 +137,9 @@ func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, forecas
 	out := rolloutOf(r)
 	out.Stage = string(cmp.Or(r.Stage(now), fleet.StagePlan))
 	out.Warnings, out.Findings = orEmpty(r.Warnings(forecast)), each(r.Findings(upgrades), findingGroupOf)
+	if out.WhyNoWayBack = r.WhyNoWayBack(); r.Allows(fleet.Waive) {
+		out.IssuesHash = r.IssuesHash()
+	}
 	for i := range out.Waves {
 		members := r.InWave(i)
 		out.Waves[i].Tally, out.Waves[i].Unproven, out.Waves[i].Upgrades = tallyOf(fleet.CountMembers(members)), r.WhyUnproven(i), []Upgrade{}
@@ -164,11 +179,19 @@ func memberOf(m *fleet.Member, start fleet.Start) Member {
 	}
 	return Member{
 		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(state), Detail: m.Detail(), From: m.From,
-		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop{Version: h.Version, Images: h.Images} }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
+		Hops: each(m.Hops, hopOf), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
 		LeftOut: m.LeftOut, LeftOutAs: string(m.LeftOutAs), UpgradeID: m.UpgradeID,
-		NeedsPerson: m.NeedsPerson(), Reached: m.Reached(), PartwayTo: m.PartwayTo(),
+		NeedsPerson: m.NeedsPerson(), Reached: m.Reached(), PartwayTo: m.PartwayTo(), CheckIssues: messagesOf(m.CheckIssues()),
 		NotBefore: start.At, Awaits: start.Awaited, ApprovalLapses: start.ApprovalExpires,
 	}
+}
+
+func hopOf(h fleet.Hop) Hop {
+	out := Hop{Version: h.Version, Images: h.Images, Targets: map[string]GroupImage{}, Revert: each(h.Revert, imageChangeOf), Reverts: h.Reverts}
+	for group, target := range h.Targets {
+		out.Targets[group] = GroupImage(target)
+	}
+	return out
 }
 
 func findingGroupOf(g fleet.FindingGroup) FindingGroup {

@@ -12,6 +12,7 @@ type Upgrade struct {
 	ID          string     `json:"id"`
 	ClusterID   string     `json:"clusterId"`
 	ClusterName string     `json:"clusterName"`
+	Title       string     `json:"title" doc:"What it changes, as in v1.33.4 → v1.34.1, or Patch to an image."`
 	From        string     `json:"from"`
 	Version     string     `json:"version" doc:"The version that it goes to."`
 	HoldWorkers bool       `json:"holdWorkers"`
@@ -42,6 +43,14 @@ type Upgrade struct {
 	HealthIssues []string `json:"healthIssues" nullable:"false" doc:"What has turned bad since the first write, while nothing else holds the step. An approver can waive them."`
 	IssuesHash   string   `json:"issuesHash,omitempty" doc:"Identifies those issues, for a waiver."`
 	Repair       *Repair  `json:"repair,omitempty" doc:"The way out, if it is stuck or ended half way. Only in the answer to a GET of one upgrade."`
+
+	HeldByCheck bool          `json:"heldByCheck" doc:"One of the team's own checks holds its next write. healthIssues then has what a waiver would cover."`
+	Checks      []CheckResult `json:"checks" nullable:"false" doc:"The latest result of each of those checks, for its next write or its last. Empty is not a pass."`
+
+	ImageChanges     []ImageChange `json:"imageChanges" nullable:"false" doc:"Each group that gets a new image or patch within its minor. A plan that raises a minor has none."`
+	Reverts          string        `json:"reverts,omitempty" doc:"The upgrade that this one undoes."`
+	WhyNoWayBack     string        `json:"whyNoWayBack,omitempty" doc:"Why it cannot be reverted. Absent if it can."`
+	RollbackDeadline time.Time     `json:"rollbackDeadline,omitzero" doc:"Until when EKS can roll the control plane back a minor. Slipway never asks it to. Only in the answer to a GET of one upgrade."`
 
 	RolloutID       string    `json:"rolloutId,omitempty"`
 	Covered         bool      `json:"covered,omitempty" doc:"Its rollout's approval speaks for it, so it takes none of its own."`
@@ -137,6 +146,8 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		Preflight: preflightOf(u.Preflight), Diagnoses: each(u.Diagnoses(), diagnosisOf), Stalled: u.Stalled(),
 		RolloutID: u.RolloutID, Covered: u.Scheduling.CoveredByRollout, StartAt: u.Scheduling.StartAt, WindowOverride: Exemption(u.Scheduling.WindowOverride),
 		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.RequiredApprovals(),
+		Title: u.Plan.Title(), ImageChanges: each(u.Plan.ImageChanges, imageChangeOf), Reverts: u.Plan.Reverts, WhyNoWayBack: u.WhyNoWayBack(), HeldByCheck: u.HeldByCheck(),
+		Checks: each(u.Checks.Latest, func(r fleet.CheckResult) CheckResult { return checkResultOf(fleet.CheckRecord{CheckResult: r}) }),
 	}
 	if u.State == fleet.Scheduled {
 		out.StartsAt, out.ApprovalLapses = u.Scheduling.OpensAt, u.Scheduling.ApprovalExpires

@@ -5,19 +5,20 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"slipway/handlers"
 	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
 )
 
 // UpgradeRequest asks for a plan.
 type UpgradeRequest struct {
-	Version           string            `json:"version" example:"v1.34.1" doc:"A full version. For EKS and EKS Anywhere, a minor alone will do."`
+	Version           string            `json:"version,omitempty" example:"v1.34.1" doc:"A full version. For EKS and EKS Anywhere, a minor alone will do. Required without patch."`
+	Patch             bool              `json:"patch,omitempty" doc:"Keep the minor, and take its newest patch and images: the catalog's, or on EKS the recommended AMI releases. What the request names wins."`
 	Image             string            `json:"image,omitempty" doc:"The machine image of every group that has none of its own here."`
 	ControlPlaneImage string            `json:"controlPlaneImage,omitempty"`
 	WorkerImages      map[string]string `json:"workerImages,omitempty" doc:"Machine images by the name of the group."`
@@ -34,13 +35,14 @@ type UpgradeRequest struct {
 	StartAt time.Time `json:"startAt,omitzero" doc:"The earliest start. Absent means as soon as it is approved."`
 
 	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
+	ReleaseVersions        map[string]string `json:"releaseVersions,omitempty" doc:"On EKS, by the name of each group with one of Amazon's AMIs: a release, as in 1.34.1-20261103."`
 	Force                  []string          `json:"force,omitempty" doc:"On EKS, the groups whose pods are ended even where a disruption budget forbids that."`
 	AddonVersions          map[string]string `json:"addonVersions,omitempty" doc:"On EKS, by the name of an add-on: a version, or keep. The others move to EKS's default, within their major."`
 
 	Fields map[string]string `json:"fields,omitempty" doc:"The request fields of the cluster's own driver, named as in its form, such as force.workers."`
 }
 
-// Decision goes with an action on an upgrade.
+// Decision goes with an action on an upgrade. A revert reads only the reason.
 type Decision struct {
 	PlanHash string `json:"planHash,omitempty" doc:"Required to approve, and checked whenever it is given."`
 	Stage    string `json:"stage,omitempty" doc:"plan or workers. If given, it must be the upgrade's stage."`
@@ -55,16 +57,24 @@ func (a *api) upgradeRoutes() {
 	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", account.Viewer, "List upgrades", 0}, a.listUpgrades)
 	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", account.Viewer, "Get an upgrade", 0}, a.getUpgrade)
 	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", account.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
-	a.huma.OpenAPI().Paths[Prefix+"/upgrades/{id}/report"].Get.Responses["200"].Content = map[string]*huma.MediaType{
-		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // otherwise huma would describe the bytes as base64 in JSON
-	}
+	a.documentAsText("/upgrades/{id}/report", "text/markdown")
+	handle(a, operation{"listCheckResults", http.MethodGet, "/upgrades/{id}/checks", account.Viewer, "List the results of the team's checks for an upgrade and its soak, newest first", 0}, a.listCheckResults)
+	handle(a, operation{"revertUpgrade", http.MethodPost, "/upgrades/{id}/revert", fleet.Revert.Role(), "Plan the way back to the previous images, to await approval. It cancels the upgrade, if that has not ended", http.StatusCreated}, a.revertUpgrade)
 	for _, action := range fleet.Actions {
 		handle(a, actionOn("Upgrade", "an upgrade", "/upgrades", action), a.decide(action))
 	}
 }
 
+var errNoVersion = fault.Errorf(fault.Invalid, "a version is required, such as v1.34.1, unless patch is true")
+
 func (a *api) requestUpgrade(ctx context.Context, in *withBody[UpgradeRequest]) (Upgrade, error) {
 	r := in.Body
+	if strings.TrimSpace(r.Version) == "" {
+		if !r.Patch {
+			return Upgrade{}, errNoVersion
+		}
+		r.Version = fleet.Version{}.String() // which a patch takes for the catalog's
+	}
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
 	fields := eksFields(r)
 	maps.Copy(fields, r.Fields)
@@ -76,7 +86,7 @@ func (a *api) requestUpgrade(ctx context.Context, in *withBody[UpgradeRequest]) 
 	if err != nil {
 		return Upgrade{}, err
 	}
-	request.StartAt, request.Supersedes = r.StartAt, r.Supersedes
+	request.StartAt, request.Supersedes, request.Patch = r.StartAt, r.Supersedes, r.Patch
 	return answer(a.Upgrades.Request(ctx, caller(ctx), in.ID, request))
 }
 
@@ -105,9 +115,14 @@ func (a *api) getUpgrade(ctx context.Context, in *byID) (Upgrade, error) {
 	}
 	left, err1 := a.TimeLeft(ctx, &u)
 	repair, err2 := a.RepairOf(ctx, &u)
+	c, err3 := a.Read(ctx).Cluster(ctx, u.ClusterID)
 	out := upgradeOf(u)
-	out.SecondsLeft, out.Repair = int(left.Seconds()), repairOf(repair.Repair)
-	return out, cmp.Or(err1, err2)
+	out.SecondsLeft, out.Repair, out.RollbackDeadline = int(left.Seconds()), repairOf(repair.Repair), u.RollbackDeadline(c)
+	return out, cmp.Or(err1, err2, fault.IgnoreNotFound(err3)) // an upgrade outlives its cluster
+}
+
+func (a *api) revertUpgrade(ctx context.Context, in *withBody[*Decision]) (Upgrade, error) {
+	return answer(a.Upgrades.Revert(ctx, caller(ctx), in.ID, cmp.Or(in.Body, &Decision{}).Reason))
 }
 
 type document struct {

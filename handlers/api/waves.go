@@ -34,6 +34,27 @@ type Pattern struct {
 	Waves   []WaveRequest `json:"waves" nullable:"false"`
 	SavedBy string        `json:"savedBy"`
 	SavedAt time.Time     `json:"savedAt"`
+
+	Schedule Schedule `json:"schedule,omitzero" doc:"Absent if it has none."`
+}
+
+// Schedule has a pattern draft a patch rollout by itself, when there is something new. It never approves one.
+type Schedule struct {
+	Every      string    `json:"every" doc:"weekly or monthly."`
+	First      time.Time `json:"first" doc:"It gives the weekday or the day of the month, and the time, in UTC."`
+	Next       time.Time `json:"next"`
+	Tolerance  int       `json:"tolerance"`
+	Requester  string    `json:"requester" doc:"Who last changed the schedule or its waves. Each draft is their request."`
+	LastAt     time.Time `json:"lastAt,omitzero"`
+	LastResult string    `json:"lastResult,omitempty" doc:"One sentence on what came of the last time."`
+	RolloutID  string    `json:"rolloutId,omitempty" doc:"Its latest draft."`
+}
+
+// ScheduleRequest sets or removes a pattern's schedule.
+type ScheduleRequest struct {
+	Every     string    `json:"every" example:"monthly" doc:"weekly or monthly, or never to remove the schedule."`
+	First     time.Time `json:"first,omitzero" doc:"The first time, which the later ones follow. Absent means now, or as before if there is a schedule."`
+	Tolerance int       `json:"tolerance,omitempty" doc:"Of each draft: how many clusters may be in trouble before it halts."`
 }
 
 // PatternRequest holds the waves to save as a pattern.
@@ -85,12 +106,16 @@ func waveRequestOf(w fleet.WaveSpec) WaveRequest {
 }
 
 func patternOf(p fleet.Pattern) Pattern {
-	return Pattern{Name: p.Name, Waves: each(p.Waves, waveRequestOf), SavedBy: p.SavedBy, SavedAt: p.SavedAt}
+	s := p.Schedule
+	return Pattern{Name: p.Name, Waves: each(p.Waves, waveRequestOf), SavedBy: p.SavedBy, SavedAt: p.SavedAt, Schedule: Schedule{
+		Every: string(s.Every), First: s.First, Next: s.Next, Tolerance: s.Tolerance, Requester: s.RequesterName, LastAt: s.LastAt, LastResult: s.LastResult, RolloutID: s.RolloutID,
+	}}
 }
 
 func (a *api) patternRoutes() {
 	handle(a, operation{"listPatterns", http.MethodGet, "/wave-patterns", account.Operator, "List the saved patterns of waves", 0}, a.listPatterns)
 	handle(a, operation{"savePattern", http.MethodPut, "/wave-patterns/{name}", account.Operator, "Save waves under a name, in place of any that have it", 0}, a.savePattern)
+	handle(a, operation{"schedulePattern", http.MethodPut, "/wave-patterns/{name}/schedule", account.Operator, "Have a pattern draft patch rollouts weekly or monthly, or never", 0}, a.schedulePattern)
 	register(a, operation{"deletePattern", http.MethodDelete, "/wave-patterns/{name}", account.Operator, "Delete a pattern of waves", 0}, a.deletePattern)
 }
 
@@ -117,6 +142,15 @@ func (a *api) savePattern(ctx context.Context, in *struct {
 		return Pattern{}, err
 	}
 	p, err := a.Rollouts.SavePattern(ctx, caller(ctx), unescaped(in.Name), waves)
+	return patternOf(p), err
+}
+
+func (a *api) schedulePattern(ctx context.Context, in *struct {
+	Name string `path:"name"`
+	Body ScheduleRequest
+},
+) (Pattern, error) {
+	p, err := a.Rollouts.SchedulePattern(ctx, caller(ctx), unescaped(in.Name), fleet.ScheduleRequest(in.Body))
 	return patternOf(p), err
 }
 

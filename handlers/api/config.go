@@ -1,0 +1,53 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"slipway/internal/account"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+)
+
+// Config says how the settings in force relate to the config file.
+type Config struct {
+	File         string      `json:"file" doc:"Empty if the server has none."`
+	LoadedAt     time.Time   `json:"loadedAt,omitzero" doc:"When the file was last accepted."`
+	Problem      string      `json:"problem,omitempty" doc:"Why the file is refused. The settings of loadedAt then stay in force."`
+	ProblemSince time.Time   `json:"problemSince,omitzero"`
+	NeedsRestart []string    `json:"needsRestart" nullable:"false" doc:"The keys that have changed since the start, and do not reload."`
+	Checks       []TeamCheck `json:"checks" nullable:"false" doc:"The team's own checks that are in force."`
+}
+
+// TeamCheck is a check from the config file. Its URL may hold a credential, and is never served.
+type TeamCheck struct {
+	Name     string `json:"name"`
+	Type     string `json:"type" doc:"prometheus, alertmanager or http."`
+	Selector string `json:"selector" doc:"The clusters that it applies to. Empty means all."`
+}
+
+func (a *api) configRoutes() {
+	handle(a, operation{"getConfig", http.MethodGet, "/config", account.Viewer, "See whether the config file is in force, and list its checks", 0}, a.getConfig)
+	handle(a, operation{"reloadConfig", http.MethodPost, "/config/reload", account.Admin, "Read the config file now. A bad one changes nothing", 0}, a.reloadConfig)
+}
+
+func (a *api) getConfig(ctx context.Context, _ *struct{}) (Config, error) {
+	// Selectors and a problem's text can name what a limited role may not see.
+	if user := caller(ctx); !user.Clusters(account.Viewer).MatchesAll() {
+		return Config{}, fault.Errorf(fault.Forbidden, "this takes the %s role for the whole fleet, and you are %s", account.Viewer, user.Access())
+	}
+	return a.configOf(a.Config.Status()), nil
+}
+
+func (a *api) reloadConfig(ctx context.Context, _ *struct{}) (Config, error) {
+	status, err := a.Config.Reload(ctx, caller(ctx))
+	return a.configOf(status), err
+}
+
+func (a *api) configOf(s fleet.ConfigStatus) Config {
+	return Config{
+		File: s.File, LoadedAt: s.LoadedAt, Problem: s.Problem, ProblemSince: s.ProblemSince, NeedsRestart: orEmpty(s.NeedsRestart),
+		Checks: each(a.Rules().Checks, func(c fleet.TeamCheck) TeamCheck { return TeamCheck{c.Name, string(c.Type), string(c.Selector)} }),
+	}
+}
