@@ -40,14 +40,26 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	managed, err3 := p.Read(ctx).Clusters(ctx, fleet.Query{ClusterID: id, Limit: 25})
 	upgrades, err4 := p.Read(ctx).Upgrades(ctx, fleet.Query{ClusterID: id, Limit: 5})
 	versions, err5 := p.Read(ctx).Versions(ctx)
-	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
+	firstNodes, err6 := p.Read(ctx).NodeList(ctx, fleet.Query{ClusterID: id, Sort: "state", Limit: 10})
+	images, err7 := p.Read(ctx).ClusterImages(ctx, id)
+	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7); err != nil {
 		return views.Cluster{}, err
 	}
 	cluster = p.Rules().ManagedBy.Resolve(cluster)
-	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
+	page := views.Cluster{Cluster: cluster, Nodes: firstNodes, Images: images, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
 	page.Inventory, page.Upgrade = cluster.Inventory(nodes), cluster.UpgradeInventory(nodes)
-	page.Calendar = p.Rules().Calendar.For(cluster.Labels)
+	page.Calendar, page.RunsOn = p.Rules().Calendar.For(cluster.Labels), cluster.Platform(nodes)
 	var err error
+	if page.Patch.Hop, err = p.Rules().Catalog.Patch(cluster); err != nil {
+		page.Patch.Refusal = fault.MessageOf(err)
+	}
+	if cluster.UpgradeID != "" {
+		active, err := p.Read(ctx).Upgrade(ctx, cluster.UpgradeID)
+		if err != nil {
+			return page, err
+		}
+		page.Active = &active
+	}
 	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {
 		return page, err
 	}

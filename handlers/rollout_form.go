@@ -26,7 +26,7 @@ func (p *Pages) RolloutForm(c echo.Context) error {
 		return p.copyRollout(c, from)
 	}
 	if len(f.Waves) == 0 {
-		f.Waves = make([]views.WaveForm, 2)
+		f.Waves, f.Patch = make([]views.WaveForm, 2), c.QueryParam("patch") != ""
 	}
 	return p.rolloutForm(c, f)
 }
@@ -43,7 +43,7 @@ func (p *Pages) copyRollout(c echo.Context, id string) error {
 		waves[i] = w.WaveSpec
 	}
 	return p.rolloutForm(c, views.RolloutForm{
-		Name: r.Name, Version: r.Version, Tolerance: strconv.Itoa(r.Tolerance), Waves: indexClusters(clusters).forms(waves), Done: "Copied from " + r.Title(),
+		Name: r.Name, Version: r.Version, Patch: r.Patch, Tolerance: strconv.Itoa(r.Tolerance), Waves: indexClusters(clusters).forms(waves), Done: "Copied from " + r.Title(),
 	})
 }
 
@@ -120,7 +120,7 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 	tolerance, err2 := parseCount("tolerance", f.Tolerance)
 	var r fleet.Rollout
 	if err = cmp.Or(err1, err2); err == nil {
-		r, err = p.Rollouts.Request(ctx, CallerOf(ctx).User, fleet.RolloutRequest{Name: f.Name, Version: f.Version, Waves: waves, Tolerance: tolerance})
+		r, err = p.Rollouts.Request(ctx, CallerOf(ctx).User, fleet.RolloutRequest{Name: f.Name, Version: f.Version, Patch: f.Patch, Waves: waves, Tolerance: tolerance})
 	}
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 			f.Waves[i].Problem = fault.MessageOf(err)
 		}
 	}
-	picked, _ := fleet.Assign(waves, f.Fleet) // its error names only the first mistake, and the page marks them all
+	picked, _ := fleet.Assign(waves, fleet.RolloutRequest{Patch: f.Patch}.Among(f.Fleet)) // its error names only the first mistake, and the page marks them all
 	for i := range f.Waves {
 		f.Waves[i].Matches, f.Waves[i].Rest = picked[i], fleet.TakesTheRest(waves, i)
 	}
@@ -168,6 +168,7 @@ func submittedForm(c echo.Context) views.RolloutForm {
 	typed := c.Request().PostForm
 	f := views.RolloutForm{
 		Name: typed.Get("name"), Version: typed.Get("version"), Tolerance: typed.Get("tolerance"), Pattern: typed.Get("pattern"), SaveAs: typed.Get("saveAs"),
+		Patch: typed.Get("patch") != "",
 	}
 	f.AsOf, _ = strconv.ParseInt(typed.Get("asOf"), 10, 64)                         // absent unless a browser sent the form
 	for i := 0; i <= fleet.MaxWaves && typed.Has(views.WaveField(i, "name")); i++ { // one too many, so that it is refused

@@ -29,12 +29,14 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 	r, err1 := p.Read(ctx).Rollout(ctx, id)
 	timeline, err2 := p.Read(ctx).RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
 	v, err3 := p.viewWithFleetPause(c)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	revert, err4 := p.Read(ctx).RolloutRevertOf(ctx, id)
+	if err := cmp.Or(err1, err2, err3, fault.IgnoreNotFound(err4)); err != nil {
 		return err
 	}
 	page := views.Rollout{
 		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules().Calendar.Windows)+len(p.Rules().Calendar.Freezes) > 0,
 		ShowsPreview: r.PlanHash != "" && (r.StartedAt.IsZero() || c.QueryParam("view") == "preview"),
+		Revert:       views.Revert{ID: revert.ID, State: revert.State},
 	}
 	if page.Show, err = input.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
 		return err
@@ -60,7 +62,7 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 	}
 }
 
-// pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's entry in it.
+// pendingIn returns the approved rollout that has yet to upgrade a cluster, or nil, and the cluster's entry in it.
 func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
 	m, err := p.Read(ctx).Reservation(ctx, c.ID)
 	if err != nil || m.RolloutID == "" {

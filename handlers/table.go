@@ -39,7 +39,7 @@ func table[T any](c echo.Context, v views.View, read func(context.Context, fleet
 func queryOf(c echo.Context) (fleet.Query, error) {
 	q := fleet.Query{
 		Search: c.QueryParam("q"), Selector: c.QueryParam("selector"), Minor: c.QueryParam("minor"),
-		State: c.QueryParam("state"), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: strings.TrimSpace(c.QueryParam("cluster")),
+		State: cmp.Or(c.QueryParam("state"), c.QueryParam("outcome")), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: strings.TrimSpace(c.QueryParam("cluster")),
 		Calendar: c.QueryParam("calendar"), ExtendedSupport: c.QueryParam("extendedSupport"),
 		Audit: fleet.AuditFilter{Actor: c.QueryParam("actor"), ClusterName: c.QueryParam("clusterName"), Action: strings.Join(c.QueryParams()["action"], ",")},
 		Sort:  c.QueryParam("sort"), Cursor: c.QueryParam("cursor"),

@@ -27,6 +27,9 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 }
 
 func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {
+	if strings.TrimSpace(c.FormValue("version")) == "" && !checked(c, "patch") {
+		return fleet.Request{}, fault.Errorf(fault.Invalid, "give a target version, or tick “Patch”")
+	}
 	images := fleet.Images{
 		Default: c.FormValue("image"), Etcd: c.FormValue("etcdImage"), ControlPlane: c.FormValue("controlPlaneImage"), Workers: byGroup(c, views.WorkerImageField),
 	}
@@ -41,7 +44,11 @@ func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {
 		ControlPlaneTemplate: c.FormValue("controlPlaneTemplate"), WorkerTemplates: byGroup(c, views.WorkerTemplateField),
 		Fields: fields,
 	}
-	request, err := p.ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
+	parse := p.ParseUpgrade
+	if checked(c, "patch") {
+		parse = p.ParsePatch
+	}
+	request, err := parse(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
 	if request.Supersedes = c.FormValue("supersedes"); err == nil {
 		request.StartAt, err = parseStart(c.FormValue("startAt"))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -30,20 +31,26 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	timeline, err2 := p.Read(ctx).Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
 	decisions, err3 := p.Read(ctx).Decisions(ctx, id)
 	pause, err4 := p.Read(ctx).LastPause(ctx, id)
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+	histories, err5 := p.Read(ctx).CheckHistories(ctx, id)
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	left, err1 := p.TimeLeft(ctx, &u)
 	labels, err2 := p.Read(ctx).Labels(ctx, u.ClusterID)
 	v, err3 := p.viewWithFleetPause(c)
 	repair, err4 := p.RepairOf(ctx, &u)
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+	revert, err5 := p.Read(ctx).RevertOf(ctx, u)
+	cluster, err6 := p.Read(ctx).Cluster(ctx, u.ClusterID) // an upgrade outlives its cluster
+	if err := cmp.Or(err1, err2, err3, err4, fault.IgnoreNotFound(err5), fault.IgnoreNotFound(err6)); err != nil {
 		return err
 	}
 	constraints := p.Rules().ConstraintsFor(&u, labels)
 	constraints.GlobalPause = v.FleetPause
 	u.SetConstraints(constraints) // so that the page can say what would delay the upgrade once it is approved
-	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
+	return render(c, v, v.Upgrade(views.Upgrade{
+		Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair,
+		Revert: views.Revert{ID: revert.ID, State: revert.State}, Cluster: cluster, CheckHistories: histories, TeamChecks: p.Rules().Checks,
+	}), nil)
 }
 
 // Causes explains every cause that a finding or a diagnosis can have.

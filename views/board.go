@@ -42,6 +42,8 @@ func heldState(m *fleet.Member) string {
 	switch u := m.Upgrade; {
 	case !m.Pending() || m.State() == fleet.MemberTroubled:
 		return ""
+	case u.State == fleet.Running && len(m.CheckIssues()) > 0:
+		return heldByCheck
 	case u.AwaitedTool != "":
 		return awaitingToolState(u.AwaitedTool)
 	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
@@ -61,7 +63,7 @@ func (g group) explains(m *fleet.Member) bool {
 	case fleet.MemberWaiting:
 		return m.PlanFailure.Message != "" || m.Upgrade.Started || m.NeedsPerson()
 	case fleet.MemberDone:
-		return m.Unhealthy.Message != ""
+		return m.Unhealthy.Message != "" || len(m.CheckIssues()) > 0
 	case fleet.MemberCancelled:
 		return m.Changed()
 	}

@@ -22,10 +22,10 @@ import (
 
 // offersVPC reports whether to show the VPC card. A cluster outside AWS has none, but can still be chosen on a VPC's page.
 func (v View) offersVPC(c Cluster) bool {
-	switch platform := c.Platform(c.Nodes); {
-	case c.VPC.ID != "", platform == fleet.PlatformAWS, v.submitted(ClusterPath(c.ID) + "/vpc"):
+	switch {
+	case c.VPC.ID != "", c.RunsOn == fleet.PlatformAWS, v.submitted(ClusterPath(c.ID) + "/vpc"):
 		return true
-	case platform == fleet.PlatformOther:
+	case c.RunsOn == fleet.PlatformOther:
 		return false
 	}
 	return c.Access.SecretName != "" || len(c.FreeVPCs) > 0

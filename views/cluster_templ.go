@@ -24,15 +24,19 @@ type Cluster struct {
 	Inventory fleet.Inventory
 	Upgrade   fleet.Inventory // from the driver that upgrades the cluster
 
-	Nodes    []fleet.Node
+	Nodes    fleet.List[fleet.Node] // one page of them
+	Images   []fleet.ImageStatus
+	Patch    PatchOffer
+	Active   *fleet.Upgrade // nil if there is none
 	Managed  fleet.List[fleet.Cluster]
 	Upgrades fleet.List[fleet.Upgrade] // newest first
 	Versions []fleet.VersionCount      // the fleet's versions, from which a target is suggested
-	Rollout  *fleet.Rollout            // the rollout that has yet to upgrade the cluster; nil if there is none
+	Rollout  *fleet.Rollout            // the approved rollout that has yet to upgrade the cluster; nil if there is none
 	Member   fleet.Member              // the cluster's entry in that rollout
 	Calendar fleet.Calendar
 	Repair   Repair
 
+	RunsOn           fleet.Platform
 	VPC              vpc.VPC   // zero if it holds none
 	FreeVPCs         []vpc.VPC // suggestions for the claim form
 	DefaultUtilities []string
@@ -119,7 +123,7 @@ func (v View) cluster(c Cluster) templ.Component {
 				var templ_7745c5c3_Var4 string
 				templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(c.Problem)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 50, Col: 43}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 54, Col: 43}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 				if templ_7745c5c3_Err != nil {
@@ -200,6 +204,12 @@ func (v View) cluster(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
+		if len(c.Images) > 0 {
+			templ_7745c5c3_Err = v.clusterImages(c).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
 		if c.Source.Etcd.Mode != "" {
 			templ_7745c5c3_Err = etcd(c.Source.Etcd, c.Problem != "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -224,7 +234,7 @@ func (v View) cluster(c Cluster) templ.Component {
 			var templ_7745c5c3_Var6 string
 			templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression("/upgrades?cluster=" + c.ID).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 84, Col: 55}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 91, Col: 55}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 			if templ_7745c5c3_Err != nil {
@@ -398,7 +408,7 @@ func (v View) clusterFacts(c Cluster) templ.Component {
 		var templ_7745c5c3_Var11 string
 		templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression("/audit?cluster=" + c.ID).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 126, Col: 48}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 133, Col: 48}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 		if templ_7745c5c3_Err != nil {
@@ -455,7 +465,7 @@ func (v View) clusterFacts(c Cluster) templ.Component {
 				var templ_7745c5c3_Var12 string
 				templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ClusterPath(c.ID) + "/credentials").ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 142, Col: 57}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 149, Col: 57}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 				if templ_7745c5c3_Err != nil {
@@ -508,7 +518,7 @@ func record(c fleet.Cluster) templ.Component {
 		var templ_7745c5c3_Var14 string
 		templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(string(text), err)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 155, Col: 44}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `cluster.templ`, Line: 162, Col: 44}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 		if templ_7745c5c3_Err != nil {

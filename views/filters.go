@@ -17,7 +17,7 @@ import (
 
 var auditFilters = []string{"selector", "kind", "action", "actor", "cluster", "clusterName", "since", "until"}
 
-// listFilters holds each list's filters other than the search, by the list's path.
+// listFilters holds each list's filters other than the search, by the list's route.
 var listFilters = map[string][]string{
 	"/clusters":     {"selector", "minor", "state", "kind", "cluster", "calendar", "extendedSupport", "acceptsInstallations"},
 	EKSPath:         {"selector", "minor", "state"},
@@ -28,7 +28,10 @@ var listFilters = map[string][]string{
 	"/audit":        auditFilters,
 	"/audit/export": append(slices.Clip(auditFilters), "format"),
 
-	"/notifications": {"state"},
+	ImagesPath:             {"selector", "minor", "state", "kind", "cluster"},
+	"/notifications":       {"state"},
+	"/clusters/:id/nodes":  {"state"},
+	"/upgrades/:id/checks": {"check", "outcome"},
 }
 
 // pageParameters apply to every list, and filter nothing.
@@ -114,7 +117,11 @@ func (v View) filterValue(name, value string) string {
 			}
 		}
 		return label(value)
-	case "state", "kind", "check":
+	case "check":
+		if v.URL.Path == "/warnings" { // elsewhere it is the name of a team's check
+			return v.label(value)
+		}
+	case "state", "kind", "outcome":
 		return v.label(value)
 	case "acceptsInstallations", "waitsForRollout":
 		return cmp.Or(map[string]string{"true": "yes", "false": "no"}[value], value)

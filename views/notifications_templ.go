@@ -43,7 +43,7 @@ func (v View) notifications(receivers []notice.Receiver, deliveries fleet.List[n
 			return templ_7745c5c3_Err
 		}
 		if len(receivers) == 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<div class=\"empty\"><h2>No receivers yet</h2><p>Slipway can tell a chat or a signed webhook when an approval is needed, or an upgrade stalls, fails or finishes. Add a receiver to the config file, and start Slipway again.</p></div>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<div class=\"empty\"><h2>No receivers yet</h2><p>Slipway can tell a chat or a signed webhook when an approval is needed, or an upgrade stalls, fails or finishes. Add a receiver to the config file.</p></div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

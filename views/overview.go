@@ -17,6 +17,8 @@ type Overview struct {
 	Warnings            fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent              []fleet.Event
 	ExtendedSupportCost fleet.ExtendedSupportCost
+	GroupsBehind        int // on their patch or image
+	Config              fleet.ConfigStatus
 
 	Unfinished     []Unfinished
 	MoreUnfinished bool

@@ -238,7 +238,7 @@ func (v View) request(c Cluster, title, supersedes string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			if u, ok := c.active(); ok {
+			if u := c.Active; u != nil {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<div class=\"body\" id=\"superseded\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

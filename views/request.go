@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -43,12 +44,18 @@ func (c Cluster) workers() (groups []string) {
 	return groups
 }
 
-func (c Cluster) active() (u fleet.Upgrade, ok bool) {
-	if len(c.Upgrades.Items) == 0 {
-		return u, false
+// rollbackDeadline returns until when the cloud service can take back the cluster's latest minor, or zero.
+func (c Cluster) rollbackDeadline() time.Time {
+	for _, u := range c.Upgrades.Items {
+		if deadline := u.RollbackDeadline(c.Cluster); !deadline.IsZero() {
+			return deadline
+		}
 	}
-	return c.Upgrades.Items[0], c.Upgrades.Items[0].ID == c.UpgradeID
+	return time.Time{}
 }
+
+// waitsInRollout reports whether an approved rollout has yet to start on the cluster. A limited role may not see which.
+func (c Cluster) waitsInRollout() bool { return c.Member.State() == fleet.MemberWaiting }
 
 // templateHint says what may be named as a group's template.
 func (c Cluster) templateHint(g fleet.Group) string {

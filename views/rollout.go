@@ -20,6 +20,7 @@ type Rollout struct {
 	Show         MemberFilter              // empty for every cluster
 	LastPause    int64                     // the ID of the event that paused or halted it; set only if it can be resumed
 	Windowed     bool                      // the config has windows or freezes
+	Revert       Revert
 }
 
 // Rollout is a rollout's page.
@@ -34,6 +35,17 @@ func rolloutState(r *fleet.Rollout) string {
 		return halted
 	}
 	return string(r.State)
+}
+
+// rolloutTarget is a rollout's version, or what it does in place of going to one.
+func rolloutTarget(r *fleet.Rollout) string {
+	switch {
+	case r.Reverts != "":
+		return "revert"
+	case r.Patch:
+		return "patch"
+	}
+	return r.Version
 }
 
 func (r Rollout) skippable() []*fleet.Member {

@@ -16,6 +16,7 @@ const NewRolloutPath = "/rollouts/new"
 // RolloutForm holds the typed fields of a new rollout, and the suggestions for them.
 type RolloutForm struct {
 	Name, Version, Tolerance string
+	Patch                    bool
 	Waves                    []WaveForm
 	Pattern, SaveAs          string
 	AsOf                     int64  // in Unix milliseconds: a pattern that was saved after this is newer than the form

@@ -60,10 +60,10 @@ func (v View) matches(f Found) []hits {
 		}),
 		hitsOf(section{"/upgrades", "Upgrades"}, "upgrade", f.Upgrades, func(u fleet.Upgrade) hit {
 			age := display.Duration(v.Now.Sub(u.CreatedAt)) + " ago"
-			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), upgradeState(&u)}
+			return hit{UpgradePath(u.ID), u.ClusterName, details(u.Plan.Title(), age), upgradeState(&u)}
 		}),
 		hitsOf(section{"/rollouts", "Rollouts"}, "rollout", f.Rollouts, func(r fleet.Rollout) hit {
-			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, display.Duration(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
+			return hit{RolloutPath(r.ID), r.Title(), details(rolloutTarget(&r), display.Duration(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
 		}),
 	}, func(h hits) bool { return h.total == 0 })
 }

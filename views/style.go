@@ -29,6 +29,7 @@ const (
 	halted      = "halted"
 	soaking     = "soaking"
 	notStarted  = "not-started"
+	heldByCheck = "held-by-a-check"
 )
 
 var styles = map[string]style{
@@ -40,6 +41,10 @@ var styles = map[string]style{
 	string(fleet.CheckRoll):   caution,
 
 	fleet.ListingImported: good,
+
+	string(fleet.ImageBehind):  waiting,
+	string(fleet.ImageUnknown): {"idle", "question"}, // of a Node too
+	string(fleet.ImageCurrent): good,
 
 	string(vpc.StateFree):     good,
 	string(vpc.StateClaimed):  {"busy", "lock"},
@@ -82,6 +87,7 @@ var styles = map[string]style{
 	string(fleet.MachineDraining): {"warn", "down"},
 
 	heldUp:                  alarm,
+	heldByCheck:             alarm,
 	stalled:                 alarm,
 	string(fleet.Blocker):   {"bad", "cross"},
 	overridden:              {"warn", "slash"},
@@ -105,17 +111,18 @@ const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z"
 
 // icons holds the strokes of each icon, on a grid of 16.
 var icons = map[string]string{
-	"circle":  ring,
-	"check":   ring + "M5.25 8.25l2 2 3.5-4",
-	"cross":   ring + "M6 6l4 4M10 6l-4 4",
-	"slash":   ring + "M5.5 10.5l5-5",
-	"minus":   ring + "M5.25 8h5.5",
-	"clock":   ring + "M8 4.75V8l2.25 1.5",
-	"pause":   ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
-	"down":    ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",
-	"up":      ring + "M8 11V5M5.5 7.5L8 5l2.5 2.5",
-	"info":    ring + "M8 7.5V11M8 5v.01",
-	"lock":    "M3.25 7.25h9.5v6.5h-9.5zM5.25 7.25V5a2.75 2.75 0 0 1 5.5 0v2.25",
-	"spinner": "M8 1.75A6.25 6.25 0 1 1 1.75 8",
-	"alert":   "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01",
+	"circle":   ring,
+	"check":    ring + "M5.25 8.25l2 2 3.5-4",
+	"cross":    ring + "M6 6l4 4M10 6l-4 4",
+	"slash":    ring + "M5.5 10.5l5-5",
+	"minus":    ring + "M5.25 8h5.5",
+	"clock":    ring + "M8 4.75V8l2.25 1.5",
+	"pause":    ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
+	"down":     ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",
+	"up":       ring + "M8 11V5M5.5 7.5L8 5l2.5 2.5",
+	"info":     ring + "M8 7.5V11M8 5v.01",
+	"question": ring + "M6.25 6.5a1.75 1.75 0 1 1 2.6 1.53c-.5.28-.85.55-.85 1.1M8 11.25v.01",
+	"lock":     "M3.25 7.25h9.5v6.5h-9.5zM5.25 7.25V5a2.75 2.75 0 0 1 5.5 0v2.25",
+	"spinner":  "M8 1.75A6.25 6.25 0 1 1 1.75 8",
+	"alert":    "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01",
 }

@@ -15,14 +15,26 @@ type Upgrade struct {
 	Left      time.Duration // zero if it is not known
 	LastPause int64         // the ID of the latest pause event
 	Repair    Repair
+	Revert    Revert
+	Cluster   fleet.Cluster // zero if it has been removed
+
+	CheckHistories []fleet.CheckHistory
+	TeamChecks     []fleet.TeamCheck // all that the config has
 }
 
 // Upgrade is an upgrade's page.
 func (v View) Upgrade(u Upgrade) Page {
 	return Page{
-		Title: u.ClusterName + " to " + u.Plan.To, Section: "/upgrades",
+		Title: upgradeTitle(u.Upgrade), Section: "/upgrades",
 		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u),
 	}
+}
+
+func upgradeTitle(u *fleet.Upgrade) string { return u.ClusterName + ": " + u.Plan.Title() }
+
+// waitsForCheck reports whether a team's check, and no person, is what holds the next write.
+func waitsForCheck(u *fleet.Upgrade) bool {
+	return u.HeldByCheck() && (u.State == fleet.Running || u.State == fleet.NeedsAttention)
 }
 
 // versions describes a plan's change of version. A plan that repairs a roll or only changes an image keeps its version.
@@ -40,6 +52,8 @@ func progressStyle(u *fleet.Upgrade, state fleet.StepState) (style, string) {
 		return style{"warn", "slash"}, "Stopped"
 	case state == fleet.StepPending && u.State.Final():
 		return idle, label(notStarted)
+	case state == fleet.StepRunning && waitsForCheck(u) && u.UnobservedSince.IsZero():
+		return styleOf(heldByCheck), label(heldByCheck)
 	case state == fleet.StepRunning && u.State != fleet.Running:
 		return styleOf(u.State), label(u.State)
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
@@ -131,8 +145,11 @@ func writesBesideTool(p fleet.Plan) bool {
 	return slices.ContainsFunc(p.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && s.Tool == "" })
 }
 
-// upgradeState is the state to show. An upgrade that waits for a person's change is not shown as running.
+// upgradeState is the state to show. An upgrade that waits for a check or a person's change is not shown as running.
 func upgradeState(u *fleet.Upgrade) string {
+	if waitsForCheck(u) {
+		return heldByCheck
+	}
 	if u.AwaitsCommit() {
 		return awaitingToolState(u.Plan.Steps[u.Current()].Tool)
 	}

@@ -213,7 +213,7 @@ func (v View) upgradeTable(upgrades []fleet.Upgrade, wholeFleet bool) templ.Comp
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = hop(u.Plan.From, u.Plan.To).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = planTitle(u.Plan).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -59,6 +59,7 @@ func (s *Server) addRoutes() {
 	post("/clusters", admin, p.Import)
 	post("/clusters/test", admin, p.TestImport)
 	get("/clusters/:id", livePage, p.Cluster)
+	get("/clusters/:id/nodes", livePage, p.NodeList)
 	post("/clusters/:id/refresh", operator, p.RefreshCluster)
 	post("/clusters/:id/remove", admin, p.RemoveCluster)
 	post("/clusters/:id/adopt", admin, p.AdoptCopy)
@@ -70,6 +71,7 @@ func (s *Server) addRoutes() {
 	post("/clusters/:id/upgrades", operator, p.RequestUpgrade)
 	get("/clusters/:id/request", operator, p.RequestForm)
 	post("/clusters/:id/request", operator, p.RequestUpgrade)
+	get("/images", livePage, p.ImageList)
 	get("/eks-clusters", livePage, p.EKSList)
 	post("/eks-clusters", admin, p.ImportPicked)
 	post("/eks-clusters/refresh", operator, p.RefreshVPCs)
@@ -86,6 +88,8 @@ func (s *Server) addRoutes() {
 	get("/upgrades", livePage, p.UpgradeList)
 	get("/upgrades/:id", livePage, p.Upgrade)
 	get("/upgrades/:id/report", viewer, p.Report)
+	get("/upgrades/:id/checks", livePage, p.CheckResults)
+	post("/upgrades/:id/revert", operator, p.RevertUpgrade)
 	for _, action := range fleet.Actions {
 		post("/upgrades/:id/"+string(action), rule{role: action.Role()}, p.Decide(action))
 	}
@@ -94,13 +98,18 @@ func (s *Server) addRoutes() {
 	get("/rollouts/new", operator, p.RolloutForm)
 	post("/rollouts/new", operator, p.EditRolloutForm)
 	get("/rollouts/:id", livePage, p.Rollout)
+	post("/rollouts/:id/revert", operator, p.RevertRollout)
 	for _, action := range fleet.RolloutActions {
 		post("/rollouts/:id/"+string(action), rule{role: action.Role()}, p.DecideRollout(action))
 	}
+	get("/wave-patterns", rule{role: account.Operator, live: true}, p.PatternList)
+	post("/wave-patterns/schedule", operator, p.SchedulePattern)
 	post("/fleet/pause", operator, p.PauseAll)
 	post("/fleet/resume", admin, p.ResumeAll)
 	get("/notifications", rule{role: account.Admin, live: true}, p.Notifications)
 	post("/notifications/test", admin, p.TestReceiver)
+	get("/config", rule{role: account.Admin, live: true}, p.ConfigStatus)
+	post("/config/reload", admin, p.ReloadConfig)
 	post("/account/password", viewer, p.ChangePassword)
 	post("/account/tokens", viewer, p.CreateToken)
 	get("/users", admin, p.UserList)
