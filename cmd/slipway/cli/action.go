@@ -45,7 +45,7 @@ func (k resource[T]) argument() string { return strings.ToUpper(k.noun) }
 func (k resource[T]) actionCommand(a *app, action fleet.Action, short string) *cobra.Command {
 	var d decision
 	var w watchOptions
-	use := string(action) + " " + k.argument() + when(action == fleet.Skip, " CLUSTER")
+	use := string(action) + " " + k.argument() + when(action == fleet.Skip, " CLUSTER") + when(action == fleet.Waive && k.noun == "rollout", " [CLUSTER]")
 	cmd := a.command(use, short, func(ctx context.Context, s *session, args []string) error {
 		if err := w.check(); err != nil {
 			return err
@@ -78,7 +78,7 @@ func (k resource[T]) actionCommand(a *app, action fleet.Action, short string) *c
 	case fleet.Override:
 		flags.StringVar(&d.BlockersHash, "blockers-hash", "", "the `hash` of the blockers that you read; without it, a terminal shows them and asks")
 	case fleet.Waive:
-		flags.StringVar(&d.IssuesHash, "issues-hash", "", "the `hash` of the health issues that you read; without it, a terminal shows them and asks, and a script waives the present ones")
+		flags.StringVar(&d.IssuesHash, "issues-hash", "", "the `hash` of the issues that you read; without it, a terminal shows them and asks, and a script waives the present ones")
 	}
 	if action != fleet.Reject && action != fleet.Cancel && action != fleet.Pause {
 		w.addOptionalFlags(flags)
@@ -90,11 +90,14 @@ func (k resource[T]) actionCommand(a *app, action fleet.Action, short string) *c
 func (k resource[T]) prepare(ctx context.Context, s *session, action fleet.Action, value T, args []string, d *decision) error {
 	now := k.status(value)
 	describe := func(p *printer) { k.describe(p, value) }
-	switch {
-	case action == fleet.Skip:
+	if len(args) > 1 {
 		c, err := s.cluster(ctx, args[1])
+		if err != nil {
+			return err
+		}
 		d.ClusterID = c.value.ID
-		return err
+	}
+	switch {
 	case action == fleet.Approve && d.PlanHash != "":
 		// All stages share one hash, so a CI job that runs twice would otherwise approve the next stage too.
 		d.Stage = cmp.Or(d.Stage, string(fleet.StagePlan))
@@ -111,10 +114,10 @@ func (k resource[T]) prepare(ctx context.Context, s *session, action fleet.Actio
 		return s.confirm(ctx, describe, "Override these blockers?",
 			fmt.Sprintf("read the blockers with slipway %s show %s, and pass their hash as --blockers-hash", k.noun, now.id))
 	case action == fleet.Waive && d.Reason == "":
-		return errors.New("say with --reason why the health issues do not matter")
+		return errors.New("say with --reason why the issues do not matter")
 	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash != "" && s.canPrompt():
 		d.IssuesHash = now.issuesHash
-		return s.confirm(ctx, describe, "Waive these health issues?", "pass --issues-hash")
+		return s.confirm(ctx, describe, "Waive these issues"+when(len(args) > 1, " for "+optional(args, 1))+"?", "pass --issues-hash")
 	}
 	return nil
 }

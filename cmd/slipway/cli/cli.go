@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,11 +26,13 @@ type app struct {
 func Commands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 	a := &app{getenv: getenv, fillFromEnv: fillFromEnv}
 	return []*cobra.Command{
-		a.group("cluster", "List, show, import and remove clusters", a.clusterList(), a.clusterShow(), a.clusterImport(), a.clusterCredentials(), a.clusterLabel(), a.clusterAdopt(), a.clusterRemove()),
+		a.group("cluster", "List, show, import and remove clusters", a.clusterList(), a.clusterShow(), a.clusterNodes(), a.clusterImport(), a.clusterCredentials(), a.clusterLabel(), a.clusterAdopt(), a.clusterRemove()),
+		a.group("image", "List what each group runs, and what is behind", a.imageList()),
 		a.group("vpc", "List, show, claim and release VPCs", a.vpcList(), a.vpcShow(), a.vpcClaim(), a.vpcRelease()),
 		a.group("warning", "List and show warnings", a.warningList(), a.warningShow()),
 		a.group("upgrade", "Request, approve and watch the upgrade of a cluster", a.upgradeCommands()...),
 		a.group("rollout", "Request, approve and watch the upgrade of many clusters", a.rolloutCommands()...),
+		a.group("pattern", "Save and schedule patterns of waves", a.patternList(), a.patternSave(), a.patternSchedule(), a.patternDelete()),
 		a.group("audit", "List and export the audit trail", a.auditList(), a.auditExport()),
 	}
 }
@@ -44,13 +47,17 @@ func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 func (a *app) group(noun, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := Group(noun, short, commands...)
 	cmd.Aliases = []string{noun + "s"}
+	a.addClientFlags(cmd)
+	return cmd
+}
+
+func (a *app) addClientFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&a.server, "server", "", "the `URL` of the Slipway server")
 	flags.StringVar(&a.token, "token", "", "an API `token`; prefer SLIPWAY_TOKEN, which other users cannot see")
 	flags.StringVar(&a.caFile, "ca-file", "", "a PEM `file` with the CA of the server, in place of the system's")
 	flags.StringVarP(&a.output, "output", "o", "table", "the `format`: table or json")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return cmd
 }
 
 // session is one run of a command.
@@ -91,6 +98,24 @@ func (a *app) command(use, short string, run func(ctx context.Context, s *sessio
 		return err
 	}
 	return cmd
+}
+
+// optional returns an argument, or "" if it was left out.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}
+
+// timeFlag reads a flag that takes a time. It returns zero if the flag was not given.
+func (s *session) timeFlag(name string) (time.Time, error) {
+	flag := s.cmd.Flags().Lookup(name)
+	t, err := time.Parse(time.RFC3339, flag.Value.String())
+	if flag.Changed && err != nil {
+		return t, fmt.Errorf("--%s takes a time such as 2030-01-31T22:00:00Z, not %q", name, flag.Value)
+	}
+	return t, nil
 }
 
 // repeated is a flag that may be given several times. Unlike pflag's slices, it does not split on commas.

@@ -45,7 +45,7 @@ func (a *app) clusterList() *cobra.Command {
 }
 
 func (a *app) clusterShow() *cobra.Command {
-	return showCommand(a, "CLUSTER", "Show a cluster, with its groups and warnings", (*client).cluster, describeCluster)
+	return showCommand(a, "CLUSTER", "Show a cluster, with its groups and warnings", (*client).wholeCluster, describeCluster)
 }
 
 func describeCluster(p *printer, c api.Cluster) {
@@ -75,9 +75,15 @@ func describeCluster(p *printer, c api.Cluster) {
 	p.field("Not upgradable", c.WhyNotUpgradable)
 	p.field("Last seen", ago(c.LastSeenAt))
 
-	p.section(len(c.Groups), "GROUP", "KIND", "VERSION", "READY", "ROLLING")
+	p.section(len(c.Groups), "GROUP", "KIND", "VERSION", "READY", "ROLLING", "IMAGE", "SYSTEM")
 	for _, g := range c.Groups {
-		p.row(g.Name, g.Kind, g.Version, ratio(g.Ready, g.Replicas), when(g.Rolling, "yes"))
+		p.row(g.Name, g.Kind, g.Version, ratio(g.Ready, g.Replicas), when(g.Rolling, "yes"), g.Image, systems(g.Systems))
+	}
+	if c.EKS != nil {
+		p.section(len(c.EKS.NodeGroups), "NODE GROUP", "VERSION", "SIZE", "AMI TYPE", "RELEASE", "RECOMMENDED", "SYSTEM")
+		for _, g := range c.EKS.NodeGroups {
+			p.row(g.Name, g.Version, strconv.Itoa(g.Size), g.AMIType, cmp.Or(g.AMIName, g.Release), g.Recommended, systems(g.Systems))
+		}
 	}
 	p.section(len(c.Copies), "COPY", "UID", "MANAGEMENT CLUSTER", "PAUSED")
 	for _, other := range c.Copies {

@@ -34,7 +34,16 @@ func (c *client) cluster(ctx context.Context, name string) (none result[api.Clus
 	return none, fail(exitNotFound, "no cluster has the name or ID %q: see slipway cluster list", name)
 }
 
-// upgrade finds an upgrade by its ID, or else the active or the latest one of a cluster.
+// wholeCluster is like cluster, with the fields that a list leaves out. Only a cluster on EKS has any.
+func (c *client) wholeCluster(ctx context.Context, name string) (result[api.Cluster], error) {
+	found, err := c.cluster(ctx, name)
+	if err != nil || found.value.EKS == nil {
+		return found, err
+	}
+	return get[api.Cluster](ctx, c, pathOf("/clusters", found.value.ID))
+}
+
+// upgrade finds an upgrade by its ID, or else a cluster's: the active one, one that is queued in a rollout, or the latest.
 func (c *client) upgrade(ctx context.Context, name string) (none result[api.Upgrade], err error) {
 	if name = strings.TrimSpace(name); idPattern.MatchString(name) {
 		if found, err := get[api.Upgrade](ctx, c, pathOf("/upgrades", name)); !failedWith(err, exitNotFound) {

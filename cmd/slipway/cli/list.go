@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -17,6 +18,10 @@ type listing[T any] struct {
 	byCluster      bool
 	heading        []string
 	row            func(T) []string
+
+	// A list that belongs to one cluster or upgrade sets these in place of path. Its one argument names that.
+	use, short string
+	pathOf     func(ctx context.Context, c *client, name string) (string, error)
 }
 
 // filter is a flag that sets a parameter of a list.
@@ -68,32 +73,23 @@ func (f *filterFlags) query(ctx context.Context, c *client) (url.Values, error) 
 func (l listing[T]) command(a *app) *cobra.Command {
 	var flags filterFlags
 	var limit int
-	cmd := a.command("list", "List "+l.plural, func(ctx context.Context, s *session, _ []string) error {
+	cmd := a.command(cmp.Or(l.use, "list"), cmp.Or(l.short, "List "+l.plural), func(ctx context.Context, s *session, args []string) error {
 		if limit < 0 {
 			return errors.New("--limit must be 0, for all, or more")
 		}
+		path := l.path
 		query, err := flags.query(ctx, s.client)
+		if err == nil && l.pathOf != nil {
+			path, err = l.pathOf(ctx, s.client, args[0])
+		}
 		if err != nil {
 			return err
 		}
-		all, err := list[T](ctx, s.client, l.path, query, limit)
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			return printJSON(s.cmd.OutOrStdout(), all)
-		case len(all.Items) == 0:
-			s.note("No %s were found", l.plural)
-			return nil
-		}
-		return printTo(s.cmd.OutOrStdout(), func(p *printer) {
-			p.row(l.heading...)
-			for _, item := range all.Items {
-				p.row(l.row(item.value)...)
-			}
-		})
+		return l.print(ctx, s, path, query, limit)
 	})
-	cmd.Aliases = []string{"ls"}
+	if l.use == "" {
+		cmd.Aliases = []string{"ls"}
+	}
 	filters := append([]filter{searchFilter, {"sort", "sort", "the `order`, which a leading - reverses: " + l.orders}}, l.filters...)
 	if l.states != "" {
 		filters = append(filters, filter{"state", "state", "only those in this `state`: " + l.states})
@@ -101,6 +97,25 @@ func (l listing[T]) command(a *app) *cobra.Command {
 	flags.register(a, cmd, filters, l.byCluster)
 	cmd.Flags().IntVar(&limit, "limit", 0, "print at most this `number` (default all)")
 	return cmd
+}
+
+func (l listing[T]) print(ctx context.Context, s *session, path string, query url.Values, limit int) error {
+	all, err := list[T](ctx, s.client, path, query, limit)
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return printJSON(s.cmd.OutOrStdout(), all)
+	case len(all.Items) == 0:
+		s.note("No %s were found", l.plural)
+		return nil
+	}
+	return printTo(s.cmd.OutOrStdout(), func(p *printer) {
+		p.row(l.heading...)
+		for _, item := range all.Items {
+			p.row(l.row(item.value)...)
+		}
+	})
 }
 
 // showCommand makes the command that finds one thing and prints it.

@@ -3,10 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/http"
-	"strings"
-	"time"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -23,14 +20,17 @@ func (a *app) upgradeCommands() []*cobra.Command {
 		listing[api.Upgrade]{
 			path: "/upgrades", plural: "upgrades", states: upgradeStates, orders: "requested, cluster, state or requester", byCluster: true,
 			filters: []filter{selectorFilter, targetFilter, {"waits-for-rollout", "waitsForRollout", "only those that wait for their rollout (`true`), or do not (false)"}},
-			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED"},
+			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED", "CHANGE"},
 			row: func(u api.Upgrade) []string {
-				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State + when(u.State == string(fleet.Running) && len(commits(u)) > 0, needsChange), u.Requester, ago(u.CreatedAt)}
+				state := u.State + when(u.State == string(fleet.Running) && len(commits(u)) > 0, needsChange) + when(u.HeldByCheck, " (held by a check)")
+				return []string{u.ID, u.ClusterName, u.From, when(movesVersion(u), u.Version), state, u.Requester, ago(u.CreatedAt), when(!titledByVersions(u), u.Title)}
 			},
 		}.command(a),
 		showCommand(a, "UPGRADE", "Show an upgrade, with its plan and preflight", upgrades.find, describeUpgrade),
 		a.upgradeRequest(),
 		a.upgradeReport(),
+		a.upgradeChecks(),
+		upgrades.revertCommand(a, "Plan the way back to the previous images, and cancel the upgrade if it has not ended", (*client).startedUpgrade),
 		upgrades.watchCommand(a),
 		upgrades.actionCommand(a, fleet.Approve, "Approve the plan that you have read"),
 		upgrades.actionCommand(a, fleet.Reject, "Reject an upgrade that awaits approval"),
@@ -39,7 +39,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 		upgrades.actionCommand(a, fleet.Retry, "Retry the step that needs attention"),
 		upgrades.actionCommand(a, fleet.Cancel, "End an upgrade; nothing is undone"),
 		upgrades.actionCommand(a, fleet.Override, "Override the blockers of preflight, with a reason"),
-		upgrades.actionCommand(a, fleet.Waive, "Waive the health issues that block a step, with a reason"),
+		upgrades.actionCommand(a, fleet.Waive, "Waive the health issues or the checks that block a step, with a reason"),
 		upgrades.actionCommand(a, fleet.OverrideWindow, "Let it start outside windows and during freezes, with a reason"),
 	}
 }
@@ -49,24 +49,22 @@ const needsChange = " (needs your change)"
 
 func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest
-	var workerImages, workerTemplates, launchTemplates, addonVersions, fields repeated
-	var startAt string
+	var workerImages, workerTemplates, launchTemplates, releases, addonVersions, fields repeated
 	var w watchOptions
-	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
-		request.Version = args[1]
-		var err1, err2, err3, err4, err5 error
+	cmd := a.command("request CLUSTER [VERSION]", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
+		if request.Version = optional(args, 1); request.Version == "" && !request.Patch {
+			return errors.New("give a version, or --patch")
+		}
+		var err1, err2, err3, err4, err5, err6, err7 error
 		request.WorkerImages, err1 = workerImages.pairs("worker-image")
 		request.WorkerTemplates, err2 = workerTemplates.pairs("worker-template")
 		request.LaunchTemplateVersions, err3 = launchTemplates.pairs("launch-template-version")
 		request.AddonVersions, err4 = addonVersions.pairs("addon-version")
 		request.Fields, err5 = fields.pairs("field")
-		if err := cmp.Or(w.check(), err1, err2, err3, err4, err5); err != nil {
+		request.ReleaseVersions, err6 = releases.pairs("release-version")
+		request.StartAt, err7 = s.timeFlag("start-at")
+		if err := cmp.Or(w.check(), err1, err2, err3, err4, err5, err6, err7); err != nil {
 			return err
-		}
-		if s.cmd.Flags().Changed("start-at") {
-			if request.StartAt, err = time.Parse(time.RFC3339, startAt); err != nil {
-				return fmt.Errorf("--start-at takes a time such as 2030-01-31T22:00:00Z, not %q", startAt)
-			}
 		}
 		c, err := s.cluster(ctx, args[0])
 		if err != nil {
@@ -79,6 +77,7 @@ func (a *app) upgradeRequest() *cobra.Command {
 		return upgrades.requested(ctx, s, w, u)
 	})
 	flags := cmd.Flags()
+	flags.BoolVar(&request.Patch, "patch", false, "keep the minor, and take its newest patch and images; the version is then optional")
 	// These are not named --image and --force, since a pipeline may set SLIPWAY_IMAGE or SLIPWAY_FORCE for another purpose.
 	flags.StringVar(&request.Image, "machine-image", "", "the machine `image` of every group that is given none of its own")
 	flags.StringVar(&request.ControlPlaneImage, "control-plane-image", "", "the machine `image` of the control plane")
@@ -91,8 +90,9 @@ func (a *app) upgradeRequest() *cobra.Command {
 	flags.StringVar(&request.EtcdReleaseURL, "etcd-release-url", "", "the `URL` that this version of etcd is downloaded from")
 	flags.Var((*repeated)(&request.Order), "first-group", "a `group` of workers that goes first; repeat it for the next")
 	flags.BoolVar(&request.HoldWorkers, "hold-workers", false, "wait for a second approval before the workers")
-	flags.StringVar(&startAt, "start-at", "", "the earliest start, as a `time` in RFC 3339")
+	flags.String("start-at", "", "the earliest start, as a `time` in RFC 3339")
 	flags.Var(&launchTemplates, "launch-template-version", "on EKS, for a group with a custom AMI: `GROUP=NUMBER`; repeat it for more")
+	flags.Var(&releases, "release-version", "on EKS, for a group with one of Amazon's AMIs: `GROUP=RELEASE`; repeat it for more")
 	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are terminated even if a PodDisruptionBudget forbids it; repeat it for more")
 	flags.Var(&addonVersions, "addon-version", "on EKS, `ADDON=VERSION`, or ADDON=keep; repeat it for more")
 	flags.Var(&fields, "field", "a request field of the cluster's own driver, as `NAME=VALUE`; repeat it for more")
@@ -100,8 +100,13 @@ func (a *app) upgradeRequest() *cobra.Command {
 	return cmd
 }
 
-// requested prints a new plan, and then watches it if --watch was given.
-func (k resource[T]) requested(ctx context.Context, s *session, w watchOptions, plan result[T]) error {
+// requested prints a new plan once it is complete, and then watches it if --watch was given.
+func (k resource[T]) requested(ctx context.Context, s *session, w watchOptions, plan result[T]) (err error) {
+	if k.status(plan.value).state == fleet.Previewing {
+		if plan, err = k.follow(ctx, s, w, plan, func(now status) bool { return now.state != fleet.Previewing }); err != nil {
+			return err
+		}
+	}
 	if !w.wanted || !s.json { // a watch prints its own JSON
 		if err := show(s, plan, k.describe); err != nil || !w.wanted {
 			return err
@@ -111,23 +116,18 @@ func (k resource[T]) requested(ctx context.Context, s *session, w watchOptions, 
 	return k.watch(ctx, s, w, plan)
 }
 
-func (a *app) upgradeReport() *cobra.Command {
-	return a.command("report UPGRADE", "Print an upgrade's report, as Markdown", func(ctx context.Context, s *session, args []string) error {
-		u, err := s.upgrade(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		report, err := s.do(ctx, http.MethodGet, pathOf("/upgrades", u.value.ID)+"/report", nil)
-		if err != nil {
-			return err
-		}
-		if s.json {
-			return printJSON(s.cmd.OutOrStdout(), map[string]string{"markdown": string(report)})
-		}
-		return printTo(s.cmd.OutOrStdout(), func(p *printer) {
-			for line := range strings.Lines(string(report)) {
-				p.row(strings.TrimSuffix(line, "\n"))
-			}
-		})
-	})
+func (a *app) upgradeChecks() *cobra.Command {
+	return listing[api.CheckResult]{
+		use: "checks UPGRADE", short: "List the results of the team's checks for an upgrade and its soak",
+		pathOf: func(ctx context.Context, c *client, name string) (string, error) {
+			found, err := c.upgrade(ctx, name)
+			return pathOf("/upgrades", found.value.ID) + "/checks", err
+		},
+		plural: "results of checks", orders: "time",
+		filters: []filter{{"check", "check", "only those of the check with this `name`"}, {"outcome", "outcome", "only those with this `outcome`: pass, fail or unknown"}},
+		heading: []string{"TIME", "CHECK", "DURING", "OUTCOME", "SEEN"},
+		row: func(r api.CheckResult) []string {
+			return []string{formatTime(r.At), r.Check, cmp.Or(when(r.Soak, "soak"), "upgrade"), r.Outcome, r.Message}
+		},
+	}.command(a)
 }

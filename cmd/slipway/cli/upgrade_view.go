@@ -14,13 +14,32 @@ import (
 )
 
 func upgradeStatus(u api.Upgrade) status {
-	title := fmt.Sprintf("%s %s → %s", u.ClusterName, u.From, u.Version)
-	if u.From == u.Version {
-		title = u.ClusterName + " at " + u.Version
-	}
 	return status{
-		id: u.ID, title: title, state: fleet.UpgradeState(u.State), sentence: cmp.Or(u.Outcome, u.WaitingFor),
+		id: u.ID, title: upgradeTitle(u), state: fleet.UpgradeState(u.State), sentence: cmp.Or(u.Outcome, u.WaitingFor),
 		stage: u.Stage, planHash: u.PlanHash, blockersHash: u.Preflight.BlockersHash, issuesHash: u.IssuesHash, stalled: u.Stalled,
+	}
+}
+
+func movesVersion(u api.Upgrade) bool { return !fleet.MatchesTarget(u.From, u.Version) }
+
+func titledByVersions(u api.Upgrade) bool { return movesVersion(u) && u.Reverts == "" }
+
+func upgradeTitle(u api.Upgrade) string {
+	if titledByVersions(u) {
+		return fmt.Sprintf("%s %s → %s", u.ClusterName, u.From, u.Version)
+	}
+	return u.ClusterName + " (" + cmp.Or(u.Title, u.Version) + ")"
+}
+
+// rollbackDeadline says until when EKS takes a rollback.
+func rollbackDeadline(u api.Upgrade) string {
+	switch deadline := u.RollbackDeadline; {
+	case deadline.IsZero():
+		return ""
+	case deadline.Before(time.Now()):
+		return "passed at " + formatTime(deadline)
+	default:
+		return formatTime(deadline) + ", for EKS to take the control plane back a minor. Slipway never asks it to"
 	}
 }
 
@@ -32,6 +51,9 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	p.field("Earliest start", formatTime(u.StartAt))
 	p.field("Starts", formatTime(u.StartsAt)+when(u.ApprovalLapses, ", and only with a new approval"))
 	p.field("Rollout", u.RolloutID)
+	p.field("Reverts", u.Reverts)
+	p.field("No way back", when(!u.StartedAt.IsZero(), u.WhyNoWayBack))
+	p.field("Rollback deadline", rollbackDeadline(u))
 	p.field("Blockers hash", when(slices.ContainsFunc(u.Preflight.Findings, func(r api.Result) bool { return r.Blocks }), now.blockersHash))
 	for _, o := range u.Preflight.Overrides {
 		p.field("Overridden", "by "+o.By+": "+o.Reason)
@@ -43,13 +65,17 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	p.section(1, "Plan:")
 	describePlan(p, u)
 
+	p.section(len(u.Checks), "CHECK", "OUTCOME", "AT", "SEEN")
+	for _, r := range u.Checks {
+		p.row(r.Check, r.Outcome, formatTime(r.At), r.Message)
+	}
 	p.section(len(u.ValuesToRecord), "Record in any code that describes the cluster, or its next apply asks for a rollback:")
 	for _, v := range u.ValuesToRecord {
 		p.line("  %s: %s = %s", objectName(v.Object), v.Field, v.Value)
 	}
 	describeList(p, "Already unhealthy before the first write, and not blocking any step:", u.Preflight.Baseline)
 	describeList(p, "Why it waits:", slices.Concat(diagnoses(u), commits(u)))
-	describeList(p, "Health issues that block the step, unless they are waived:", u.HealthIssues)
+	describeList(p, cmp.Or(when(u.HeldByCheck, "Checks that hold the next write"), "Health issues that block the step")+", unless they are waived:", u.HealthIssues)
 	describeList(p, "Left behind if it goes no further:", u.LeftBehind)
 	p.section(len(u.LeftInPlace), "Stays in place if it goes no further:")
 	for _, l := range u.LeftInPlace {
@@ -78,6 +104,9 @@ func describeStatus(p *printer, now status, requester string, requested time.Tim
 
 // describePlan prints everything that an approver needs: each write, each warning, and the preflight results.
 func describePlan(p *printer, u api.Upgrade) {
+	for _, c := range u.ImageChanges {
+		p.line("  %s: %s", c.Group, describeImageChange(c))
+	}
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
 			p.line("  [%s] %s: %s", cmp.Or(strings.ToLower(step.Label), step.State), phase.Name, step.Title)
@@ -111,6 +140,14 @@ func describePlan(p *printer, u api.Upgrade) {
 	for _, message := range passed {
 		p.line("      %s", message)
 	}
+}
+
+// describeImageChange leaves out a version that stays.
+func describeImageChange(c api.ImageChange) string {
+	if c.From.Version == c.To.Version {
+		c.From.Version, c.To.Version = "", ""
+	}
+	return cmp.Or(imageName(c.From), "(not known)") + " → " + cmp.Or(imageName(c.To), "(not known)")
 }
 
 func objectName(o api.Object) string { return joined(" ", o.Kind, joined("/", o.Namespace, o.Name)) }
@@ -153,7 +190,7 @@ func upgradeProgress(u api.Upgrade) frame {
 	if len(commits(u)) > 0 {
 		f.notes = append(f.notes, "For the change that is due, run slipway upgrade show "+u.ID)
 	}
-	if u.Stalled && len(u.HealthIssues) > 0 || u.Repair != nil {
+	if u.Stalled && len(u.HealthIssues) > 0 || u.HeldByCheck || u.Repair != nil {
 		f.notes = append(f.notes, "For the next steps, run slipway upgrade show "+u.ID)
 	}
 	if u.SecondsLeft >= 60 {
