@@ -46,16 +46,6 @@ func (s Services) ParseUpgrade(version string, images fleet.Images, holdWorkers 
 	return r, err
 }
 
-// ParsePatch is ParseUpgrade for a patch, which takes the catalog's version unless it names one.
-func (s Services) ParsePatch(version string, images fleet.Images, holdWorkers bool, options fleet.Options) (fleet.Request, error) {
-	version = strings.TrimSpace(version)
-	r, err := s.ParseUpgrade(cmp.Or(version, "v1.0.0"), images, holdWorkers, options) // any version lets it check the rest
-	if r.Patch = true; version == "" {
-		r.Version = fleet.Version{}
-	}
-	return r, err
-}
-
 // ParseImportClaim reads what an import asks of a VPC. It returns nil if it asks for none.
 func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool, clusterType string) (*vpc.ClaimRequest, error) {
 	r, err := vpc.ParseClaimRequest(vpcID, scope, secondary, clusterType)

@@ -27,8 +27,12 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 }
 
 func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {
-	if strings.TrimSpace(c.FormValue("version")) == "" && !checked(c, "patch") {
-		return fleet.Request{}, fault.Errorf(fault.Invalid, "give a target version, or tick “Patch”")
+	version, patch := c.FormValue("version"), checked(c, "patch")
+	if strings.TrimSpace(version) == "" {
+		if !patch {
+			return fleet.Request{}, fault.Errorf(fault.Invalid, "give a target version, or ask for a patch")
+		}
+		version = fleet.Version{}.String() // which a patch takes for the catalog's
 	}
 	images := fleet.Images{
 		Default: c.FormValue("image"), Etcd: c.FormValue("etcdImage"), ControlPlane: c.FormValue("controlPlaneImage"), Workers: byGroup(c, views.WorkerImageField),
@@ -44,12 +48,8 @@ func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {
 		ControlPlaneTemplate: c.FormValue("controlPlaneTemplate"), WorkerTemplates: byGroup(c, views.WorkerTemplateField),
 		Fields: fields,
 	}
-	parse := p.ParseUpgrade
-	if checked(c, "patch") {
-		parse = p.ParsePatch
-	}
-	request, err := parse(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
-	if request.Supersedes = c.FormValue("supersedes"); err == nil {
+	request, err := p.ParseUpgrade(version, images, checked(c, "holdWorkers"), options)
+	if request.Patch, request.Supersedes = patch, c.FormValue("supersedes"); err == nil {
 		request.StartAt, err = parseStart(c.FormValue("startAt"))
 	}
 	return request, err

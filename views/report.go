@@ -19,6 +19,9 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 	m.line("# Upgrade of %s %s\n", u.ClusterName, versions(u.Plan))
 	m.line("- **%s**: %s", label(u.State), u.Status)
 	m.line("- Upgrade %s, plan %s", u.ID, u.Plan.Hash())
+	if u.Plan.Reverts != "" {
+		m.line("- Reverts the upgrade %s", u.Plan.Reverts)
+	}
 	m.line("- Requested by %s at %s", u.Requester.Name, stamp(u.CreatedAt))
 	for _, a := range u.Approvals {
 		own := ""
@@ -34,6 +37,7 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 		m.line("- Left in place on %s: %s is %s", u.ObjectName(l.Object), l.Path, l.Value)
 	}
 	m.decisions(decisions)
+	m.imageChanges(u.Plan.ImageChanges)
 	m.plan(u)
 	m.valuesToRecord(u)
 	m.preflight(u.Preflight)
@@ -48,6 +52,13 @@ func (m *markdown) decisions(events []fleet.Event) {
 	row := m.table("Decisions", "At", "By", "Decision and reason")
 	for _, e := range events {
 		row(stamp(e.At), e.Actor, e.Message)
+	}
+}
+
+func (m *markdown) imageChanges(changes []fleet.ImageChange) {
+	row := m.table("Images", "Group", "From", "To")
+	for _, c := range changes {
+		row(c.Group, describeImage(c.From), describeImage(c.To))
 	}
 }
 

@@ -98,6 +98,7 @@ func (s *Server) addRoutes() {
 	get("/rollouts/new", operator, p.RolloutForm)
 	post("/rollouts/new", operator, p.EditRolloutForm)
 	get("/rollouts/:id", livePage, p.Rollout)
+	get("/rollouts/:id/report", viewer, p.RolloutReport)
 	post("/rollouts/:id/revert", operator, p.RevertRollout)
 	for _, action := range fleet.RolloutActions {
 		post("/rollouts/:id/"+string(action), rule{role: action.Role()}, p.DecideRollout(action))
