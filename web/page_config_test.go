@@ -42,7 +42,7 @@ func TestARefusedConfigFileShowsOnTheOverviewUntilItIsCorrected(t *testing.T) {
 	viewer.get("/").want(http.StatusOK, "has been refused", "zebra", "stay in force").wantNot("See the config")
 	limited.get("/").want(http.StatusOK, "has been refused").wantNot("zebra")
 
-	write("url: https://elsewhere.example")
+	write("externalUrl: https://elsewhere.example")
 	page.submit("/reload", nil).follow().wantNot("has been refused")
-	viewer.get("/").want(http.StatusOK, "needs a restart", "do not reload: url")
+	viewer.get("/").want(http.StatusOK, "needs a restart", "do not reload: externalUrl")
 }

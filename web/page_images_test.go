@@ -1,15 +1,13 @@
 package web
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
-	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
 	capisim "slipway/internal/sandbox/capi"
-	"slipway/internal/testkit"
+	kubesim "slipway/internal/sandbox/kube"
 )
 
 const (
@@ -36,7 +34,7 @@ func TestTheImagesPageCountsWhatIsBehindAndLeadsToAPatchRollout(t *testing.T) {
 		wantInOrder("prod", novemberImage, decemberImage, "from the catalog", "Behind for", "GPU", "Unknown", "an image of its own", "the recommended release", "Current")
 	page.click("Groups behind 2").part("list").want(http.StatusOK, "2 groups").wantNot("shop")
 	page.click("Unknown 1").part("list").want(http.StatusOK, "1 group", "GPU").wantNot("Current")
-	page.click("New patch rollout").follow().wantKept("/rollouts", fields{"patch": "on", "version": ""})
+	page.click("New patch rollout").wantKept("/rollouts", fields{"patch": "on", "version": ""})
 
 	viewer.get("/images?q=NOV&sort=-cluster").want(http.StatusOK, "2 groups").wantNot("New patch rollout")
 	viewer.get("/images?state=stale").want(http.StatusUnprocessableEntity, "These filters cannot be used")
@@ -54,22 +52,15 @@ func TestAnImageWithNothingToCompareIsNeverCurrent(t *testing.T) {
 func TestNodesAreSearchedFilteredSortedAndPagedThroughTheirAddress(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c := s.imported(s.sandbox.AddStandalone("big", "v1.33.5", 1))
-	nodes := make([]fleet.Node, 30)
-	for i := range nodes {
-		nodes[i] = fleet.Node{Name: fmt.Sprintf("node-%02d", i), Ready: i != 29, Image: "ami-1", NodeInfo: fleet.NodeInfo{OS: "<b>Ubuntu</b>", Kernel: fmt.Sprint("6.8.", i), Runtime: "containerd://2.1"}}
-	}
-	viewer, path := s.browser(account.Viewer), "/clusters/"+c.ID
-	s.await("the Nodes to outlast the first check", func() bool {
-		s.update(func(tx db.Tx) error { return tx.SetNodes(t.Context(), c.ID, nodes) })
-		return testkit.Must(s.DB.Cluster(t.Context(), c.ID)).State == fleet.Stable
-	})
+	server := s.sandbox.AddStandalone("big", "v1.33.5", 29)
+	server.SetNode(kubesim.NodeSpec{Name: "zombie", Version: "v1.32.9"})
+	viewer, path := s.browser(account.Viewer), "/clusters/"+s.imported(server).ID
 
-	viewer.get(path).part("nodes").wantInOrder("node-29", "Not ready", "node-00").wantNot("node-20").
-		click("Search 30 Nodes").want(http.StatusOK, "node-20", "ami-1", "<b>Ubuntu</b>", "6.8.20", "containerd://2.1").wantInert()
-	viewer.get(path+"/nodes?q=6.8.17").want(http.StatusOK, "node-17", "1 Node")
-	viewer.get(path+"/nodes?state=not-ready").want(http.StatusOK, "node-29", "State: Not ready").wantNot("node-00")
-	viewer.get(path+"/nodes?sort=-name&limit=2").wantInOrder("node-29", "node-28", "2 of 30 Nodes").wantMarkup(`rel="next"`)
+	viewer.awaitPage(path, "zombie").part("nodes").wantInOrder("zombie", "Not ready", "big-node-1").wantNot("big-node-29").
+		click("Search 30 Nodes").want(http.StatusOK, "big-node-29", "Ubuntu 24.04", "6.8.0", "containerd://").wantInert()
+	viewer.get(path+"/nodes?q=ubuntu+1.32").want(http.StatusOK, "zombie", "1 Node")
+	viewer.get(path+"/nodes?state=not-ready").want(http.StatusOK, "zombie", "State: Not ready").wantNot("big-node")
+	viewer.get(path+"/nodes?sort=-name&limit=2").wantInOrder("zombie", "big-node-9", "2 of 30 Nodes", "Next page")
 	viewer.get(path+"/nodes?q=nowhere").want(http.StatusOK, "Nothing matches")
 	viewer.get(path+"/nodes?selector=a").want(http.StatusUnprocessableEntity, "has no filter")
 	viewer.get("/clusters/gone/nodes").want(http.StatusNotFound)

@@ -15,7 +15,7 @@ func (s *site) behindOnEKS(names ...string) (all []hosted, old, next string) {
 	for _, name := range names {
 		all = append(all, hosted{EKSCluster: s.region().AddEKSCluster(awssim.EKSSpec{Name: name, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 1}}})})
 	}
-	old, next = s.region().RecommendedRelease("AL2023_x86_64_STANDARD", "1.33"), s.region().PublishRelease("1.33", 72*time.Hour)
+	old, next = s.sandbox.AWS().RecommendedRelease("AL2023_x86_64_STANDARD", "1.33"), s.sandbox.AWS().PublishRelease("1.33", 72*time.Hour)
 	for i, name := range names {
 		all[i].id = s.program(account.Admin).call("POST /clusters", object{"name": name, "eksName": name}).want(http.StatusCreated).at("id")
 		all[i].path = "/clusters/" + all[i].id
@@ -93,8 +93,8 @@ func TestADraftLocksNothingAndAPatchGoesAheadOfAnApprovedRollout(t *testing.T) {
 	operator.get(shop.path).want(http.StatusOK, "a rollout that nobody has approved", "Request the upgrade").wantNot("Supersede")
 
 	s.browser(account.Approver).get(path).submit("/approve", nil).want(http.StatusSeeOther)
-	operator.get("/rollouts/new").submit("?do=match", fields{"wave.0.clusters": "shop"}).follow().want(http.StatusOK, "in another rollout").
-		submit("?do=match", fields{"patch": "on"}).follow().wantNot("in another rollout")
+	operator.get("/rollouts/new").submit("?do=match", fields{"wave.0.clusters": "shop"}).want(http.StatusOK, "in another rollout").
+		submit("?do=match", fields{"patch": "on"}).wantNot("in another rollout")
 	operator.get(shop.path).want(http.StatusOK, "Only a patch may go ahead", "Open its queued upgrade").wantNot("Request the upgrade").
 		submit("/upgrades", nil).follow().want(http.StatusOK, "Patch to "+next)
 	operator.get(shop.path).part("active").want(http.StatusOK, "Patch to "+next)

@@ -214,7 +214,7 @@ func TestAPlanThatKeepsItsVersionShowsNoHop(t *testing.T) {
 	s := start(t)
 	w, operator := s.workload(pinned), s.browser(account.Operator)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.33.5", "image": "patched-kube-v1.33.5"}).created()
-	operator.get("/upgrades/"+id).want(http.StatusOK, "prod at v1.33.5").wantNot("v1.33.5 → v1.33.5")
+	operator.get("/upgrades/"+id).want(http.StatusOK, "prod Patch to patched-kube-v1.33.5").wantNot("v1.33.5 → v1.33.5")
 	operator.get("/upgrades/"+id+"/report").want(http.StatusOK, "# Upgrade of prod at v1.33.5")
 }
 

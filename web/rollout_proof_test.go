@@ -44,7 +44,7 @@ func TestThePreviewFlagsACancelledUpgradeGroupsFindingsAndPromisesNoLateStart(t 
 	s := startWith(t, withCatalog(fleet.Rules{Calendar: fleet.Calendar{Freezes: []fleet.Freeze{freeze}, Windows: []fleet.Window{window}}}))
 	clusters, api, approver := s.estate(), s.program(account.Operator), s.browser(account.Approver)
 	upgradeOf := func(name string) string {
-		return "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters[name].id)).UpgradeID
+		return "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters[name].id)).QueuedUpgradeID
 	}
 	clusters["canary"].AddBudget("shop", "cart", 1, 1)
 	clusters["shop"].AddBudget("shop", "till", 1, 1)

@@ -123,7 +123,8 @@ func TestABadRolloutIsRefusedWithItsCause(t *testing.T) {
 		t.Errorf("%d things happened", after-before)
 	}
 
-	s.previewed(devThenProd)
+	clusters["canary"].Freeze(true)
+	s.browser(account.Approver).get(s.previewed(devThenProd)).submit("/approve", nil).want(http.StatusSeeOther)
 	operator.call("POST /rollouts", object{"version": "1.34", "waves": devThenProd}).problem(http.StatusConflict, "canary is in another active rollout")
 	s.browser(account.Operator).get("/rollouts/new").submit("/rollouts", fields{"version": "1.34", "wave.0.clusters": "canary", "wave.1.clusters": "mgmt"}).
 		want(http.StatusConflict, "canary is in another active rollout").part("matches-0").want(http.StatusConflict, "canary in another rollout")

@@ -159,7 +159,7 @@ func TestNoPageScrollsSidewaysOnAPhoneWhateverTheNames(t *testing.T) {
 	seen, visited = nil, map[string]int{}
 	b.Follow("button[value=admin]")
 	crawl("/", "/search?q=m", "/clusters"+filtered, "/audit?actor="+longestName, "/upgrades?state="+longestName)
-	for _, want := range []string{"/account", "/causes", "/clusters/import", "/eks-clusters", "/notifications", "/rollouts/new", "/rollouts/", "/upgrades/", "/users/", "/vpcs/"} {
+	for _, want := range []string{"/account", "/causes", "/clusters/import", "/config", "/eks-clusters", "/images", "/notifications", "/rollouts/new", "/rollouts/", "/upgrades/", "/users/", "/vpcs/", "/wave-patterns"} {
 		if !slices.ContainsFunc(seen, func(page string) bool { return strings.HasPrefix(page, want) }) {
 			t.Errorf("no link led to %s", want)
 		}
