@@ -24,7 +24,7 @@ func TestAClusterThatWaitsForACommitIsMarkedWhereverItIsListed(t *testing.T) {
 			s := startWith(t, withCatalog(fleet.Rules{}))
 			w, viewer := s.workload(flux), s.browser(account.Viewer)
 			begin(s, w)
-			id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
+			id := testkit.Must(s.DB.UnfinishedUpgradeIDs(t.Context(), w.id))[0]
 			s.await("the change to be asked for", func() bool { return new(s.upgrade(id)).AwaitsCommit() })
 
 			marked := map[string]string{

@@ -179,7 +179,7 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	clusters, operator, approver, viewer := s.estate(), s.browser(account.Operator), s.browser(account.Approver), s.browser(account.Viewer)
 	clusters["canary"].AddBudget("shop", "cart", 1, 1)
 	path := s.previewed(devThenProd)
-	upgrade := "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters["canary"].id)).UpgradeID
+	upgrade := "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters["canary"].id)).QueuedUpgradeID
 	preview := approver.get(path).wantInert().wantMarkup(`href="`+upgrade+`#preflight"`).wantInOrder(
 		"2 clusters to upgrade", "Preflight blocks 1 cluster", "once the hop before it has ended", "0 of 1 approval",
 		"Wave 1", "canary v1.33.5", "spec.version v1.33.5 → v1.34.1", "Blocker", "shop/cart", "Wave 2", "shop v1.32.9", "v1.33.5", "v1.34.1", "general", "fresh", "Already there")
