@@ -191,7 +191,7 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	if !strings.Contains(approver.get(upgrade).body, "The approval of ") {
 		t.Error("no space comes before the link to the rollout")
 	}
-	operator.get("/clusters/"+clusters["shop"].id).want(http.StatusOK, "Rollout to v1.34", "is in Wave 2").wantNoForm("/upgrades")
+	operator.get("/clusters/"+clusters["shop"].id).want(http.StatusOK, "a rollout that nobody has approved").mustForm("/upgrades")
 	operator.get("/clusters/" + clusters["fresh"].id).mustForm("/upgrades")
 	viewer.get("/").part("needs-you").want(http.StatusOK, "Rollout to v1.34 Awaiting approval").wantNot("shop")
 
@@ -202,6 +202,7 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	board := operator.get(path).wantInert().wantNoForm("/resume").wantInOrder("Halted by canary", "Wave 1", "1 in trouble", "shop/cart", "Wave 2", "1 waiting", "shop", "1 already there")
 	viewer.get("/").part("needs-you").want(http.StatusOK, "Rollout to v1.34 Halted")
 	viewer.get(path+"?view=preview").want(http.StatusOK, "Plan of the first hop")
+	operator.get("/clusters/"+clusters["shop"].id).want(http.StatusOK, "Rollout to v1.34", "is in Wave 2").wantNot("Request the upgrade")
 
 	tile := board.part("member-" + clusters["canary"].id)
 	tile.submit("/skip", nil).want(http.StatusUnprocessableEntity, "needs a reason")
