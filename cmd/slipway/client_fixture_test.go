@@ -82,7 +82,10 @@ type team struct {
 	clusters        map[string]*capisim.Cluster
 }
 
-func newTeam(t *testing.T, names ...string) team {
+func newTeam(t *testing.T, names ...string) team { return newTeamWith(t, "", nil, names...) }
+
+// newTeamWith also takes the image that the clusters pin, and the server's flags.
+func newTeamWith(t *testing.T, image string, flags []string, names ...string) team {
 	dir, token := withAdmin(t)
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
@@ -91,7 +94,7 @@ func newTeam(t *testing.T, names ...string) team {
 	testkit.Check(database.Close())
 	m := team{dir: dir, simulation: testkit.Must(sandbox.Start(10 * time.Millisecond)), clusters: map[string]*capisim.Cluster{}}
 	t.Cleanup(m.simulation.Close)
-	m.server = serveIn(dir).serves(t)
+	m.server = serveIn(dir, flags...).serves(t)
 	m.admin, m.approver = remoteAt(m.server.address, token), remoteAt(m.server.address, createToken(t, dir, "ben"))
 	if len(names) == 0 {
 		return m
@@ -99,7 +102,7 @@ func newTeam(t *testing.T, names ...string) team {
 	management := m.simulation.AddManagement("mgmt", "v1beta2")
 	for _, name := range names {
 		m.clusters[name] = management.AddCluster(capisim.ClusterSpec{
-			Name: name, Version: "v1.33.5", Labels: map[string]string{"env": name}, CNI: "cilium", ControlPlane: 1, Workers: []capisim.Pool{{Name: "general", Replicas: 1}},
+			Name: name, Version: "v1.33.5", Image: image, Labels: map[string]string{"env": name}, CNI: "cilium", ControlPlane: 1, Workers: []capisim.Pool{{Name: "general", Replicas: 1}},
 		})
 	}
 	m.admin.do("cluster import mgmt --kubeconfig", fileWith(t.TempDir(), "config", string(management.Kubeconfig()))).succeeds(t)
