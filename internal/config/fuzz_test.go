@@ -18,7 +18,7 @@ func fromConfig(t *testing.T, text string) (s Config, err error) {
 
 func FuzzAConfigIsRefusedInOneLineOrCanBeUsed(f *testing.F) {
 	for _, seed := range []string{
-		"", ssoConfig, "a: &a [*a]", "windows: &a [*a]", "utilities: !!int \"\\e\"", "\"a\\nb\": 1", "\xff\xfea\x00",
+		"", ssoConfig, groupsConfig, strings.Replace(checksConfig, "tokenFromEnv", "#", 1), "a: &a [*a]", "windows: &a [*a]", "utilities: !!int \"\\e\"", "\"a\\nb\": 1", "\xff\xfea\x00",
 		"windows: [{name: night, timeZone: europe/berlin, days: [sat], start: '22:00', end: '04:00', selector: {env: prod}}]",
 		"freezes: [{name: winter, from: 2026-12-20, until: 2027-01-04 08:00, selector: '!canary'}]",
 		"approvalPolicies: [{name: prod, approvals: 2, expiresAfter: 7d}]\nmaxRunningUpgrades: 5",
