@@ -231,6 +231,11 @@ func TestAFailuresKeyLastsWhileItFailsAndTheFoldedKeyCoversNoNewcomer(t *testing
 	}
 }
 
+func TestAWaiverOfOneSeriesDoesNotHideAnotherThatIsNaN(t *testing.T) {
+	got := want(t, checkOf(fleet.PrometheusCheck, answering(t, http.StatusOK, vector("NaN", "2"))), fleet.CheckFailed, "")
+	testkit.WantEqual(t, len(slices.Compact(keys(got))), 2)
+}
+
 func TestAConfinedProcessChecksNothingBeyondLoopback(t *testing.T) {
 	for _, host := range testkit.Beyond {
 		request := httptest.NewRequest(http.MethodGet, "https://"+host, nil)
