@@ -52,7 +52,7 @@ func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objec
 	var configs []preflight.Config
 	var unread []fleet.Offender
 	for _, g := range o.plannedGroups(plan) {
-		from, behind := g.oldestVersion(plan.To)
+		from, behind := g.oldestVersion(targetIn(plan, g))
 		if !behind || !g.isControlPlane() && g.spec.Bootstrap.Config.Name+g.spec.Bootstrap.Secret == "" {
 			continue
 		}
@@ -150,7 +150,7 @@ func (m management) checkK3sVersions(ctx context.Context, o objects, plan fleet.
 			return nil, err
 		} else if why != "" {
 			unread = append(unread, fleet.Offender{Name: g.ref.String(), Detail: why})
-		} else if version != "" && version != plan.To {
+		} else if version != "" && version != targetIn(plan, g) {
 			pinned = append(pinned, fleet.Offender{Name: g.ref.String(), Detail: place + " sets the version " + version + ": remove that field"})
 		}
 	}

@@ -52,6 +52,10 @@ func (m management) classPatches(ctx context.Context, c cluster) ([]classPatch, 
 
 // checkImages checks the plan's images, and any image that the ClusterClass sets regardless of the version.
 func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan) (fleet.Result, error) {
+	if isRevert(plan) { // each image has run before, and the groups need not share a patch
+		to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
+		plan.To = to.Series()
+	}
 	ofClass := func(image fleet.UnknownImage) bool { return image.Present != "" }
 	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.UnknownImages, ofClass) {
 		return preflight.Images(plan), nil

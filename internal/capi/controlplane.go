@@ -101,9 +101,7 @@ func (p *Planner) adaptRequest(controlPlane group) error {
 		}
 	}
 	// The catalog's images are built for kubeadm, unless the entry's version names a distribution.
-	if provider.minorOnly || provider.installsKubelet && (suffix == "" || provider.build == "") {
-		r.Images.ByProvider = nil
-	}
+	p.ignoresCatalog = provider.minorOnly || provider.installsKubelet && (suffix == "" || provider.build == "")
 
 	present, _ := fleet.ParseVersion(controlPlane.spec.Version) // checkHops refuses one that cannot be read
 	switch {

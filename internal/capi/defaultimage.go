@@ -24,8 +24,8 @@ var (
 	hardwareInName   = regexp.MustCompile(`(?i)gpu|nvidia|cuda|windows|\bwin\b|` + armInName.String())
 )
 
-// defaulted reports whether the group gets the request's default image or the catalog's image.
-func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" }
+// defaulted reports whether the group gets the request's default image or the catalog's image for its provider.
+func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" && !g.targeted }
 
 // replaced returns the part of the pin that the new image replaces, without any lookup tags that stay.
 func (g groupChoice) replaced() machineimage.Pin {
@@ -87,7 +87,7 @@ func (p *Planner) checkImages() error {
 		}
 		source, remedy := "the default image", "give the groups that differ an image of their own"
 		if p.Request.Images.Default == "" {
-			source, remedy = "the catalog's image", "request this cluster's upgrade by itself, and "+remedy
+			source, remedy = "the catalog's image", "name those groups in the catalog, or request this cluster's upgrade by itself, and "+remedy
 		}
 		return fault.Errorf(fault.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s",
 			source, display.Sanitize(image), what, listImages(clash), remedy)
@@ -109,6 +109,9 @@ func listImages(groups []groupChoice) string {
 
 // differing returns the groups that would come to share an image if they have different ones now, and nil otherwise.
 func (p *Planner) differing(groups []groupChoice) []groupChoice {
+	if p.Request.Patch && p.Request.Images.Default == "" {
+		return p.unlikeTheFirst(groups)
+	}
 	// A half-finished upgrade leaves its image on some groups. That difference is not one of hardware.
 	halfWay := slices.ContainsFunc(groups, func(g groupChoice) bool { return g.Moves || g.failing })
 	reached := func(g groupChoice) bool {

@@ -75,6 +75,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		return fleet.Observation{}, err
 	}
 
+	o.reverts = step.Reverts
 	machines := o.machinesByIssue()
 	step = step.Tolerating(step.ToleratedIssues, machines)
 	o.repairsOwner = step.Repairs && (step.Copies() || len(step.Changes) == 0 || writeStateOf(object, step).pending)

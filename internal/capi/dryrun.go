@@ -13,7 +13,11 @@ import (
 // dryRun validates the first patch against the schema and webhook of the owner or provider, whose rules differ by release.
 // Later patches depend on the first, so they cannot be validated in advance.
 func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
-	step := plan.Steps[slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })]
+	patches := filter(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })
+	step := patches[0]
+	if i := slices.IndexFunc(patches, func(s fleet.Step) bool { return s.Reverts && isControlPlane(s.Object.Kind) }); i >= 0 {
+		step = patches[i] // it may come last, and its provider may refuse a lower version
+	}
 	if step.Tool != "" {
 		return nil // a tool owns the object, so Slipway sends it no write, even as a dry run
 	}

@@ -93,7 +93,7 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 		return roll, nil, err
 	}
 	if image := p.Request.Images.Etcd; image != "" {
-		next, err := p.Reimage(Machines{Name: e.Meta.Name, Template: templateAt(e.Spec.Template, e.Meta.Namespace), Image: image, etcd: true})
+		next, err := p.Reimage(Machines{Name: e.Meta.Name, Template: templateAt(e.Spec.Template, e.Meta.Namespace), Image: image, group: e.ref().String(), etcd: true})
 		if template = next.Copy; err != nil {
 			return roll, nil, err
 		}

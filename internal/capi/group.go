@@ -30,6 +30,7 @@ type objects struct {
 	owner        Owner      // nil if its groups are written directly
 	managedBy    fleet.Tool // the config's managedBy for this cluster
 	repairsOwner bool       // the plan repairs the owner's failure, so steps do not wait for the owner
+	reverts      bool       // the plan undoes an earlier one
 	minorOnly    bool       // the owner picks the patch and pins images separately, so only a kubelet's minor is compared
 
 	guardRefusal string // from Driver.Guard

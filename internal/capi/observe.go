@@ -138,6 +138,11 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		return fleet.Drifted.Because("%s", oldMembersRemain(old))
 	}
 	groups := o.groups()
+	if step.Reverts {
+		if why := checkRevertOrder(step, groups); why != "" {
+			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", why)
+		}
+	}
 	beforeWorkers := step.Phase != fleet.PhaseWorkers
 	if beforeWorkers {
 		rolled = o.exceptEtcdPause(groups[:1])
@@ -151,7 +156,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 
 	if beforeWorkers {
 		moving := slices.DeleteFunc(groups, func(g group) bool { return g.outside(step) })
-		if err := checkHops(moving, step.Version); err != nil {
+		if err := checkHops(moving, step.Version); err != nil && !step.Reverts {
 			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fault.MessageOf(err))
 		}
 		// Etcd is checked again in the same read that allows the write to the control plane.
@@ -170,7 +175,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	// Workers never pass the control plane: it is checked again in the same read that allows the write to them.
 	// The workers' own state is ignored, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
-	if !fleet.MatchesTarget(cp.spec.Version, step.Version) {
+	if !fleet.MatchesTarget(cp.spec.Version, step.Version) && !step.Reverts {
 		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, display.Sanitize(cp.spec.Version), step.Version)
 	}
 	const awaited = "the control plane to settle before the workers start"

@@ -15,6 +15,8 @@ type Owner interface {
 	OwnerStatus() OwnerStatus
 	// Edits computes the changes that the request makes to the owner. It only reads.
 	Edits(*Planner) (Edits, error)
+	// ImageSource names the object from which it makes a group's machine template. It is zero if there is no such object.
+	ImageSource(group fleet.Ref) Template
 }
 
 // OwnerResolver finds the Owner of a cluster that is managed from outside Cluster API. Such an owner is given

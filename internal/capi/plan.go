@@ -29,11 +29,14 @@ type Planner struct {
 	left       []string // the groups that stay as they are
 	superseded []string // the groups whose roll the plan takes over
 	warnings   []string
+	// ignoresCatalog is set if the catalog's images do not suit the cluster's distribution.
+	ignoresCatalog bool
 	imageNotes
+	revertNotes
 }
 
 func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
-	p.copies = map[fleet.Ref]machineimage.Pin{}
+	p.copies, p.moves, p.reverts = map[fleet.Ref]machineimage.Pin{}, map[string]imageMove{}, len(p.Request.Revert) > 0
 	groups, err := p.check(now)
 	if err != nil {
 		return fleet.Plan{}, err
@@ -43,6 +46,9 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	} else {
 		err = p.directly(groups)
 	}
+	if err == nil && p.reverts {
+		err = p.arrangeRevert(groups)
+	}
 	if err != nil {
 		return fleet.Plan{}, err
 	}
@@ -50,23 +56,29 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 		return fleet.Plan{}, err
 	}
 	p.nameOutgoingMachines(groups[0])
-	p.add(fleet.PhaseVerify, "Verify every Node", p.settled)
+	to, verify := p.target(), p.settled
+	if p.reverts {
+		to, verify.Version = p.revertedVersions(groups)
+	}
+	p.add(fleet.PhaseVerify, "Verify every Node", verify)
 
-	plan := fleet.Plan{To: p.target(), HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
+	plan := fleet.Plan{To: to, HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
 	if err := cmp.Or(p.checkVersions(groups), p.checkImages()); err != nil {
 		return fleet.Plan{}, err
 	}
+	unpatched := p.warnOfUnpatched(groups)
 	if !slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
-		return fleet.Plan{}, p.nothingToChange(groups)
+		return fleet.Plan{}, p.nothingToChange(groups, unpatched)
 	}
 	for _, g := range groups {
 		if !p.leaves(g) {
 			plan.From = fleet.Oldest(plan.From, g.spec.Version)
 		}
-		if slices.Contains(p.superseded, g.ref.String()) {
+		if slices.Contains(p.superseded, g.ref.String()) && !p.reverts {
 			plan.From = fleet.Oldest(plan.From, g.runningVersion())
 		}
 	}
+	p.noteImageChanges(&plan, groups)
 	p.warnOfHealth(groups)
 	p.warnOfTool()
 	plan.Warnings, plan.Images, plan.EtcdImage, plan.UnknownImages, plan.Templates = p.warnings, p.images, p.etcdImage, p.unknownImages, p.templates
@@ -77,8 +89,15 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 }
 
 // nothingToChange returns the error for an empty plan. It names the groups left out, since the request may have been for those.
-func (p *Planner) nothingToChange(groups []group) error {
-	if slices.ContainsFunc(groups, p.leaves) {
+func (p *Planner) nothingToChange(groups []group, unpatched bool) error {
+	switch {
+	case p.reverts && len(p.warnings) > 0:
+		return fault.Errorf(fault.Conflict, "there is nothing that Slipway can revert: %s", strings.Join(p.warnings, "; "))
+	case p.reverts:
+		return fleet.AlreadyThere(fault.Errorf(fault.Invalid, "every group has the image and the version that it had before, so there is nothing to revert"))
+	case unpatched:
+		return fault.Errorf(fault.Invalid, "the cluster is at %s, and a patch cannot change its images: %s", p.target(), strings.Join(p.warnings, "; "))
+	case slices.ContainsFunc(groups, p.leaves):
 		return fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
 	}
 	return fleet.AlreadyThere(fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change", p.target()))
@@ -92,8 +111,8 @@ func (p *Planner) finish() error {
 	}
 	for i := range p.steps {
 		step := &p.steps[i]
-		step.Version, step.Excludes, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
-		step.Supersedes = p.superseded
+		step.Version, step.Excludes, step.Pools, step.Owned = cmp.Or(step.Version, p.target()), p.left, pools, p.owner != nil
+		step.Supersedes, step.Reverts = p.superseded, p.reverts
 		for _, c := range step.Changes {
 			if display.HasCredential(c.Old) || display.HasCredential(c.New) {
 				return fault.Errorf(fault.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
@@ -109,6 +128,14 @@ func (p *Planner) target() string {
 		return p.Request.Version.Series()
 	}
 	return p.Request.Version.String()
+}
+
+// targetOf is the version that one group's spec must reach.
+func (p *Planner) targetOf(g group) string {
+	if p.Request.AnyPatch {
+		return p.target()
+	}
+	return cmp.Or(p.versions[g.ref.String()], p.target())
 }
 
 // directly plans an upgrade whose writes go to the groups themselves.
@@ -133,13 +160,14 @@ func (p *Planner) directly(groups []group) error {
 // roll adds the steps for one group: a new template if it needs one, then a
 // single patch, since two would replace every machine twice.
 func (p *Planner) roll(g group, also ...fleet.Change) error {
-	phase, roll := fleet.PhaseControlPlane, fleet.Step{Object: g.ref}
+	phase, roll := fleet.PhaseControlPlane, fleet.Step{Object: g.ref, Version: p.targetOf(g)}
 	if !g.isControlPlane() {
 		phase, roll.From = fleet.PhaseWorkers, g.writtenVersion
 	}
-	if field := versionField(g.ref.Kind); !fleet.MatchesTarget(g.spec.Version, p.target()) {
-		roll.Changes = []fleet.Change{{Field: field, Old: g.writtenVersion, New: g.spell(p.Request.Version)}}
-	} else if g.writtenVersion != p.target() {
+	if field := versionField(g.ref.Kind); !fleet.MatchesTarget(g.spec.Version, roll.Version) {
+		to, _, _ := fleet.ParseTarget(roll.Version) // the planner wrote it
+		roll.Changes = []fleet.Change{{Field: field, Old: g.writtenVersion, New: g.spell(to)}}
+	} else if g.writtenVersion != roll.Version {
 		roll.Requires = []fleet.Field{{Path: field, Value: g.writtenVersion}}
 	}
 
@@ -165,7 +193,7 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 func (p *Planner) title(g group, step fleet.Step) string {
 	switch {
 	case len(step.Changes)+len(step.Replaces) == 0:
-		return "Confirm that " + g.ref.Name + " is at " + p.target()
+		return "Confirm that " + g.ref.Name + " is at " + p.targetOf(g)
 	case g.isControlPlane():
 		return "Roll the control plane"
 	}

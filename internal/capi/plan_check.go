@@ -20,7 +20,13 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no spec change caused the failure, so no plan can repair it
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
-	if err := p.adaptRequest(groups[0]); err != nil {
+	var err error
+	if p.reverts {
+		err = p.prepareRevert(groups, now)
+	} else if p.Request.Patch {
+		err = p.preparePatch(groups)
+	}
+	if err := cmp.Or(err, p.adaptRequest(groups[0])); err != nil {
 		return nil, err
 	}
 	_, hasClass := p.owner.(topology)
@@ -40,7 +46,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if err := p.checkReachable(certain...); err != nil {
 		return nil, err
 	}
-	groups, err := p.order(groups)
+	groups, err = p.order(groups)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +99,7 @@ func (p *Planner) checkVersions(groups []group) error {
 		if err := p.checkReachable(g); err != nil {
 			return err
 		}
-		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch {
+		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch && !p.reverts {
 			p.Warn("%s is at %s, and %s has no such suffix: make sure that your distribution has this version", g.ref, from, p.target())
 		}
 	}
@@ -102,6 +108,9 @@ func (p *Planner) checkVersions(groups []group) error {
 
 // checkReachable refuses a target that a group cannot reach. For workers too far behind the control plane, the error says how to go on.
 func (p *Planner) checkReachable(groups ...group) error {
+	if p.reverts {
+		return nil // revertGroup holds each group to its own minor
+	}
 	for _, g := range groups {
 		if why := fleet.WhyTooFarBehind(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
 			return fault.Errorf(fault.Invalid, "%s", why)

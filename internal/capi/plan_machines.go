@@ -18,13 +18,18 @@ type Machines struct {
 	Template Template // what they are made from now
 	Moves    bool     // they get a new version
 	Image    string   // empty if they take the default
+	Stays    bool     // the plan leaves them out
+	// Unreached is set in a revert if their owner never passed on the change that it undoes, so that none of them will be replaced.
+	Unreached bool
 
+	group        string // as Ref.String names it
 	version      string // of their spec; empty for etcd
 	ownTemplate  string
 	controlPlane bool
 	etcd         bool
 	pool         bool
 	inClass      bool // a ClusterClass makes their template
+	indistinct   bool // they are a pool's Nodes at its version, so nothing would tell new ones from old
 	failing      bool // none of them has joined as the spec says, so their image may be a bad one
 }
 
@@ -37,6 +42,7 @@ type imageNotes struct {
 	unnamed       []string // pinned images that the request does not replace
 	choices       []groupChoice
 	copies        map[fleet.Ref]machineimage.Pin // what each template that the plan creates pins
+	moves         map[string]imageMove           // by group
 	// poolImages are the infrastructure objects that get their image in place.
 	poolImages []fleet.Ref
 }
@@ -58,14 +64,15 @@ func (m Machines) remedy() string {
 
 func (p *Planner) machinesOf(g group) Machines {
 	m := Machines{
-		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: !fleet.MatchesTarget(g.spec.Version, p.target()),
+		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: !fleet.MatchesTarget(g.spec.Version, p.targetOf(g)),
+		Stays: p.leaves(g), Unreached: p.unreached[g.ref.String()], group: g.ref.String(),
 		version: g.spec.Version, controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
 		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) }),
 	}
 	if m.Image, m.ownTemplate = p.Request.Images.ControlPlane, p.Request.ControlPlaneTemplate; !m.controlPlane {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
-	m.Image = strings.TrimSpace(m.Image)
+	m.Image, m.indistinct = strings.TrimSpace(m.Image), m.pool && !m.Moves && g.nodesAtVersion()
 	m.failing = m.failing || p.ownerStatus().Rejection != "" // an image that the owner rejects never reaches a machine
 	return m
 }
@@ -89,7 +96,11 @@ func (p *Planner) ControlPlane() Machines {
 
 // Etcd returns etcd's machines, for an owner that rolls them with the control plane.
 func (p *Planner) Etcd() Machines {
-	return Machines{Name: "etcd", Image: p.Request.Images.Etcd, controlPlane: true, etcd: true}
+	group := p.etcd.ref().String()
+	return Machines{
+		Name: "etcd", Template: templateAt(p.etcd.Spec.Template, p.etcd.Meta.Namespace), Image: p.Request.Images.Etcd, Unreached: p.unreached[group],
+		group: group, controlPlane: true, etcd: true,
+	}
 }
 
 // Deployment returns the key in Edits.Workers of the named MachineDeployment, and its machines.

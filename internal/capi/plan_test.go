@@ -18,7 +18,7 @@ func newPlanner(t *testing.T) *Planner {
 	t.Helper()
 	p := &Planner{objects: settled(oldVersion, oldVersion), Request: fleet.Request{Version: version(t, newVersion)}}
 	p.provide(t, "AWSMachineTemplate", "{}")
-	p.copies = map[fleet.Ref]machineimage.Pin{}
+	p.copies, p.moves = map[fleet.Ref]machineimage.Pin{}, map[string]imageMove{}
 	p.mayPatch = func(fleet.Ref) error { return nil }
 	return p
 }

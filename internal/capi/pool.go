@@ -25,7 +25,7 @@ func (o objects) poolGroups() (groups []group) {
 			}
 		}
 		for _, r := range pool.Status.Nodes {
-			g.machines = append(g.machines, g.syntheticMachine(r.Name, nodes[r.Name]))
+			g.machines = append(g.machines, g.syntheticMachine(r.Name, nodes[r.Name], o.reverts))
 		}
 		groups = append(groups, g)
 	}
@@ -42,10 +42,10 @@ func nodesByName(nodes []fleet.Node) map[string]fleet.Node {
 }
 
 // syntheticMachine builds a machine for a pool's Node. The Node is zero if the cluster does not list it.
-func (g group) syntheticMachine(name string, n fleet.Node) *machine {
+func (g group) syntheticMachine(name string, n fleet.Node, reverts bool) *machine {
 	m := &machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
-	// A later patch comes from the image, and does not mean that the Node is outdated.
-	laterPatch := fleet.SameMinor(n.Version, g.spec.Version) && fleet.Oldest(g.spec.Version, n.Version) == g.spec.Version
+	// A later patch comes from the image, and does not mean that the Node is outdated, unless that patch is being reverted.
+	laterPatch := !reverts && fleet.SameMinor(n.Version, g.spec.Version) && fleet.Oldest(g.spec.Version, n.Version) == g.spec.Version
 	if n.Version != "" && !laterPatch && !g.runs(n.Version) {
 		m.Spec.Version = n.Version
 	}
@@ -58,8 +58,8 @@ func (g group) syntheticMachine(name string, n fleet.Node) *machine {
 
 // leavePools leaves out the pools that cannot be upgraded, so that they do not block the rest of the cluster.
 func (p *Planner) leavePools() error {
-	for _, g := range p.poolGroups() {
-		if checkHops([]group{g}, p.target()) != nil {
+	for _, g := range slices.DeleteFunc(p.poolGroups(), p.leaves) {
+		if !p.reverts && checkHops([]group{g}, p.target()) != nil {
 			p.leave(g, "it cannot reach "+p.target()+" in one step")
 		} else if p.owner == nil && p.tool() == "" {
 			if err := p.mayPatch(g.ref); fault.CodeOf(err) == fault.Refused {
@@ -95,12 +95,14 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	if m.ownTemplate != "" {
 		return fault.Errorf(fault.Invalid, "%s has no machine template to switch, only its %s: name an image for it", g.ref, m.Template)
 	}
-	if !m.Moves && g.nodesAtVersion() {
+	if m.indistinct {
 		if m.Image != "" {
 			return p.refuseImageOnly(g)
 		}
 		if p.Request.Images.Default != "" {
 			p.Warn("%s keeps its image: every Node of it is at %s, so Slipway could not tell when a new one has reached them", g.ref, p.target())
+		} else if p.Request.Patch {
+			return p.noteUnpatchedPool(m)
 		}
 		return nil
 	}
@@ -143,6 +145,16 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	p.add(fleet.PhaseWorkers, "Set the image of "+g.ref.Name, step)
 	p.poolImages = append(p.poolImages, step.Object)
 	return nil
+}
+
+// noteUnpatchedPool records whether a pool that a patch cannot roll is off the catalog's image.
+func (p *Planner) noteUnpatchedPool(m Machines) error {
+	_, err := p.choose(m, true)
+	if unreadable(err) {
+		p.moves[m.group] = imageMove{unpatched: "Slipway cannot read its image: " + fault.MessageOf(err)}
+		return nil
+	}
+	return err
 }
 
 // reimagesPool reports whether the plan sets a new image on the group's infrastructure object.

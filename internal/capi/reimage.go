@@ -35,16 +35,18 @@ func (p *Planner) Reimage(m Machines) (Reimaged, error) {
 	created.Name, created.UID = copyName(source, p.target(), newValues(c.changes)), ""
 	step := &fleet.Step{Title: "Copy the template of " + m.Name, Object: created, CopyOf: source, Changes: c.changes}
 	p.copies[created] = c.next
+	p.moves[m.group] = imageMove{from: imageOf(m, source.Name, c.pin), to: imageOf(m, created.Name, c.next)}
 	return Reimaged{Template: created.Name, Copy: step, Image: c.image}, nil
 }
 
 // choice is the image that a group is to have.
 type choice struct {
-	from    template
-	pin     machineimage.Pin // what the template has now
-	image   string           // empty if the request has none for the group
-	next    machineimage.Pin // what the template has with that image
-	changes []fleet.Change   // none if the template has that image
+	from     template
+	pin      machineimage.Pin // what the template has now
+	image    string           // empty if the request has none for the group
+	next     machineimage.Pin // what the template has with that image
+	changes  []fleet.Change   // none if the template has that image
+	targeted bool             // the catalog has that image for this group in particular
 }
 
 // choose picks the group's own image, or else the default, or else the catalog's. The catalog's image, and the default for a pool,
@@ -67,14 +69,16 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	if image == "" && (pinned || !m.pool) { // a pool that looks its image up goes on doing so
 		image = strings.TrimSpace(p.Request.Images.Default)
 	}
-	if image == "" && pinned && m.Moves {
-		image = p.Request.Images.ByProvider[fleet.ProviderOf(m.Template.Kind)]
+	if image == "" && pinned && p.takesListedImage(m) {
+		image, c.targeted = p.listedImage(m), p.Request.Targets[m.group].Image != ""
 	}
 	if image == "" && pinned && m.Moves && p.provider().installsKubelet {
 		image = c.pin.Image // it stays, and preflight still checks its name for an old version
 	}
+	present := imageOf(m, m.Template.Name, c.pin)
 	switch {
 	case image == "":
+		p.moves[m.group] = imageMove{present, present, p.whyUnpatched(m, c.pin)}
 		p.noteUnknownImage(m, c.pin)
 		p.choices = append(p.choices, groupChoice{m, c})
 		return c, nil
@@ -88,6 +92,7 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 		return c, fault.Errorf(fault.Invalid, "%q cannot be the image of %s, for %s: %s", display.Sanitize(image), m.Template, m.Name, fault.MessageOf(err))
 	}
 	c.image, c.next, c.changes = after.Image, after, changes
+	p.moves[m.group] = imageMove{from: present, to: imageOf(m, m.Template.Name, after)}
 	if url, checksum, _ := strings.Cut(display.OneLine(image), " "); url == c.image && checksum != "" {
 		p.noteImage(m, url+" "+checksum) // a repair must name both again
 	} else {
@@ -120,18 +125,19 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	if field.Settable() && field.Read(object.document()).Unknown == "" {
 		pin = field.Read(object.document())
 	}
+	// The old template may be gone, which is one reason to name another.
+	_, old, err := p.readPin(m.Template)
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
+		return r, err
+	}
+	p.moves[m.group] = imageMove{from: imageOf(m, m.Template.Name, old), to: imageOf(m, named.Name, pin)}
 	if p.choices = append(p.choices, groupChoice{m, choice{pin: pin}}); pin.Image == "" {
 		m.Template = named
 		p.noteUnknownImage(m, pin)
 		return r, nil
 	}
 	p.noteImage(m, pin.Image)
-	// The old template may be gone, which is one reason to name another.
-	old, err := p.template(m.Template)
-	if err != nil && fault.CodeOf(err) != fault.NotFound {
-		return r, err
-	}
-	if field.Read(old.document()).Image == pin.Image {
+	if old.Image == pin.Image {
 		p.keepsImage(m, choice{pin: pin, image: pin.Image})
 	} else {
 		r.Image = pin.Image

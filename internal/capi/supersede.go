@@ -41,14 +41,14 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	if err := p.supersedeEtcd(now); err != nil {
 		return err
 	}
-	controlPlaneMoves := !fleet.MatchesTarget(groups[0].spec.Version, p.target())
+	raisesControlPlane := !p.reverts && !fleet.MatchesTarget(groups[0].spec.Version, p.target())
 	for _, g := range groups {
 		i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Phase != fleet.PhaseEtcd && s.Subject() == g.ref })
 		if i < 0 {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.blockingRoll(g, now)
-		unchanged := fleet.MatchesTarget(g.spec.Version, p.target()) && !g.templateReplacedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
+		unchanged := fleet.MatchesTarget(g.spec.Version, p.targetOf(g)) && !g.templateReplacedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
@@ -61,8 +61,8 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue
 		case g.isControlPlane() && g.needsOnlyDeleteMarks():
 		case unchanged,
-			g.isControlPlane() && !g.versionUntried() && !g.hostedBehind() && !g.templateReplacedBy(step) && !dropsFlags(step),
-			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
+			g.isControlPlane() && !p.reverts && !g.versionUntried() && !g.hostedBehind() && !g.templateReplacedBy(step) && !dropsFlags(step),
+			!g.isControlPlane() && raisesControlPlane && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
 		}
 		p.superseded = append(p.superseded, g.ref.String())

@@ -106,6 +106,9 @@ func (t topology) OwnerStatus() (s OwnerStatus) {
 	return s
 }
 
+// ImageSource is zero, since a topology keeps its images in variables.
+func (topology) ImageSource(fleet.Ref) Template { return Template{} }
+
 // awaitsVersion reports whether a group that is not held has yet to get the topology's version.
 func (t topology) awaitsVersion(g group) bool {
 	e, found := t.entryOf(g)
@@ -165,7 +168,7 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 }
 
 // planImageOnly makes the plan wait for the groups that a new image rolls at once, since a topology can defer only a new version.
-// More than one such group is allowed only to repair a roll.
+// More than one such group is allowed only to repair a roll, which a patch never sets out to do.
 func (t topology) planImageOnly(p *Planner, e *Edits, unheld []string) error {
 	repairs := p.ownerStatus().Rejection != ""
 	for _, g := range slices.DeleteFunc(t.groups(), func(g group) bool { return !slices.Contains(unheld, g.ref.Name) }) {
@@ -178,7 +181,7 @@ func (t topology) planImageOnly(p *Planner, e *Edits, unheld []string) error {
 		}
 	}
 	switch {
-	case len(unheld) > 1 && !repairs:
+	case len(unheld) > 1 && (!repairs || p.Request.Patch):
 		return fault.Errorf(fault.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
 	case len(unheld) > 1:
 		p.Warn("%s roll at the same time, since a topology holds back only a new version", display.ListNames(unheld))

@@ -3,6 +3,7 @@ package eksa
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"slipway/internal/capi"
 	"slipway/internal/display"
@@ -59,6 +60,25 @@ func (c cluster) ref() fleet.Ref {
 
 func (c cluster) configOf(g group) capi.Template {
 	return capi.Template{APIGroup: Clusters.Group, Kind: g.Machines.Kind, Namespace: c.Meta.Namespace, Name: g.Machines.Name}
+}
+
+// ImageSource names the machine config of a group or of etcd.
+func (c cluster) ImageSource(r fleet.Ref) capi.Template {
+	g := c.Spec.ControlPlane
+	switch r.Kind {
+	case fleet.EtcdKind:
+		g = *cmp.Or(c.Spec.Etcd, &group{})
+	case fleet.PoolKind, "MachineDeployment":
+		i := slices.IndexFunc(c.Spec.Workers, func(w group) bool { return c.Meta.Name+"-"+w.Name == r.Name })
+		if i < 0 {
+			return capi.Template{}
+		}
+		g = c.Spec.Workers[i]
+	}
+	if g.Machines.Name == "" {
+		return capi.Template{}
+	}
+	return c.configOf(g)
 }
 
 // OwnerStatus reports the controller's state. None of its conditions compares versions, so they can delay verify but prove nothing.

@@ -55,17 +55,9 @@ func (h discoveryHook) AddCaches(ctx context.Context, client *kube.Client, cache
 
 // setTemplates has each group's image read from its machine config, which is where a request changes it.
 func (c cluster) setTemplates(s *fleet.Source, templates capi.GroupTemplates) {
-	workers := map[string]group{}
-	for _, g := range c.Spec.Workers {
-		workers[c.Meta.Name+"-"+g.Name] = g
-	}
-	for i, described := range s.Groups {
-		g := workers[described.Name]
-		if described.ControlPlane {
-			g = c.Spec.ControlPlane
-		}
-		if g.Machines.Name != "" {
-			templates[&s.Groups[i]] = c.configOf(g)
+	for i, g := range s.Groups {
+		if config := c.ImageSource(fleet.Ref{Kind: g.Kind, Name: g.Name}); config.Name != "" {
+			templates[&s.Groups[i]] = config
 		}
 	}
 }

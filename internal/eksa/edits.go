@@ -51,16 +51,20 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 	}
 	e.ControlPlane.Changes = append(e.ControlPlane.Changes, o.config(controlPlaneField, o.Spec.ControlPlane).Drops(p.Lifecycle, p.Request.Version)...)
 
-	e.Reimages = from == to && (e.ControlPlane.Reimages || e.Etcd != nil && e.Etcd.Reimages)
+	e.Reimages = from == to && (len(e.ControlPlane.Changes) > 0 || e.Etcd != nil && len(e.Etcd.Changes) > 0)
 
 	var names, pinned []string
-	marked := o.Meta.Annotations[pinsAnnotation]
+	marked, anyStays := o.Meta.Annotations[pinsAnnotation], false
 	for _, g := range o.Spec.Workers {
 		names = append(names, g.Name)
 		path, name := workersField+kube.Named(g.Name), o.Meta.Name+"-"+g.Name
 		key, machines, err := p.Deployment(name)
 		if err != nil {
 			return e, err
+		}
+		if machines.Stays {
+			anyStays = true
+			continue
 		}
 		// A pinned group keeps its old image until it is released, since an image suits only one minor.
 		release, err := o.reimage(p, machines, path, g)
@@ -72,7 +76,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if at != to {
 			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)
 		}
-		e.Reimages = e.Reimages || at == to && release.Reimages
+		e.Reimages = e.Reimages || at == to && len(release.Changes) > 0
 		pins := at != to && g.Pin == ""
 		if pins {
 			e.Holds = append(e.Holds, fleet.Change{Field: pin, New: from})
@@ -87,7 +91,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 	if now := strings.Join(pinned, ","); len(e.Holds) > 0 && now != marked {
 		e.Holds, marked = append(e.Holds, fleet.Change{Field: mark, Old: marked, New: now}), now
 	}
-	if marked != "" {
+	if marked != "" && !anyStays { // a group that stays may keep one of Slipway's pins
 		e.Finish = append(e.Finish, fleet.Change{Field: mark, Old: marked})
 	}
 	e.Lists = []fleet.Field{{Path: workersField + "[*]", Value: kube.NameList(names)}}

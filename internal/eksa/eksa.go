@@ -29,7 +29,7 @@ func NewDriver() Driver { return Driver{capi.Driver{OwnerResolver: ownerResolver
 
 // Plan takes only the minor from the request, since the cluster's bundle picks the patch.
 func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
-	asked, named := request.Version, !request.AnyPatch
+	asked, named := request.Version, !request.AnyPatch && len(request.Revert) == 0
 	request.Version, request.AnyPatch = fleet.Version{Major: asked.Major, Minor: asked.Minor}, true
 	plan, err := d.Driver.Plan(ctx, t, request)
 	if err == nil && named {

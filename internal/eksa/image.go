@@ -42,7 +42,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 		next.Copy.Title = "Copy the machine config of " + m.Name
 	}
 	switched := fleet.Change{Field: path + ".machineGroupRef.name", Old: g.Machines.Name, New: next.Template}
-	return capi.Edit{Copy: next.Copy, Changes: []fleet.Change{switched}, Reimages: next.Image != ""}, nil
+	return capi.Edit{Copy: next.Copy, Changes: []fleet.Change{switched}, Reimages: next.Image != "" && !m.Unreached}, nil
 }
 
 // sharedImage returns the image that Tinkerbell's datacenter config gives all machines, or "".
