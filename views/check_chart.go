@@ -44,6 +44,16 @@ func (u Upgrade) checkCharts() (charts []checkChart) {
 	return charts
 }
 
+// failedInSoak names the checks whose latest result is from the soak, and is not a pass.
+func failedInSoak(histories []fleet.CheckHistory) (names []string) {
+	for _, h := range histories {
+		if h.Last.Outcome != fleet.CheckPassed && slices.ContainsFunc(h.Points, func(p fleet.CheckRecord) bool { return p.Soak }) {
+			names = append(names, h.Last.Check)
+		}
+	}
+	return names
+}
+
 // scale fits zero, the bounds and every value in the chart.
 func (c *checkChart) scale() {
 	values := []*float64{c.check.Min, c.check.Max}

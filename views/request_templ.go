@@ -115,7 +115,7 @@ func (v View) upgradePanel(c Cluster) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, ". It takes no other upgrade until the rollout has upgraded or skipped it, or has ended. Only a patch may go ahead while it waits.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, ". It takes no other upgrade until the rollout has upgraded or skipped it, or has ended.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

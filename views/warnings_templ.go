@@ -414,7 +414,7 @@ func checked(passed, skipped []fleet.Checked) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if len(passed) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<div class=\"stack passes\" id=\"passed\"><h3>None. Every check passed:</h3>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<div class=\"stack passes\" id=\"passed\"><h3>None. Every health check passed:</h3>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

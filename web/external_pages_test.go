@@ -128,7 +128,7 @@ func TestASnoozedWarningLeavesOnlyTheFrontPage(t *testing.T) {
 func TestAClusterThatCannotBeCheckedIsNeverSaidToBeWell(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	const well = "Every check passed"
+	const well = "Every health check passed"
 	lab, operator := s.sandbox.AddStandalone("lab", "v1.33.5", 1), s.browser(account.Operator)
 	path := "/clusters/" + s.imported(lab).ID
 	page, live := operator.get(path).want(http.StatusOK, well), operator.watch(path)

@@ -98,7 +98,8 @@ func TestARolloutThatACheckHaltsNamesEveryWayOnAndIsWaived(t *testing.T) {
 	s, path, _, next := haltedPatch(t)
 	operator := s.browser(account.Operator).get(path).wantNoForm("/waive").wantInert()
 	operator.part("ways-on").want(http.StatusOK, "retry", "skip", "waive", "revert")
-	operator.part("issues").wantInOrder("Held by a check", "canary", "error-rate").click("See its charts").part("checks").wantInOrder("Fail", "soak")
+	operator.part("issues").wantInOrder("Held by a check", "canary", "error-rate").click("See its charts").
+		want(http.StatusOK, "In its soak, the latest result of error-rate was not a pass").part("checks").wantInOrder("Fail", "soak")
 	operator.click("Copy").wantKept("/rollouts", fields{"patch": "on", "version": "", "wave.0.clusters": "canary"})
 	operator.click("Markdown").want(http.StatusOK, "canary", next)
 	operator.click("CSV").want(http.StatusOK, "canary", next)
