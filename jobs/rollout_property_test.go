@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -50,6 +51,7 @@ type history struct {
 	stopped   bool
 	paused    bool
 	skipped   map[string]bool // or left out
+	patchModel
 }
 
 // fakeFleet has clusters with two parts, each of which is at a minor.
@@ -58,6 +60,8 @@ type fakeFleet struct {
 	clusters.Discoverer
 	clusters.Authenticator
 	judge       func(cluster string)
+	judgePatch  func(c fleet.Cluster, from, to string)
+	now         func() time.Time
 	unplannable map[string]bool
 
 	mu       sync.Mutex
@@ -65,6 +69,12 @@ type fakeFleet struct {
 	broken   map[string]bool
 	rolling  map[string]bool // from a hop's first write to its verification
 	finished map[string]time.Time
+
+	images, previewed map[string]string // previewed is the image that the main rollout first planned with, until it writes
+	patching          map[string]bool
+	outcomes          map[string]fleet.CheckOutcome // of the check, where it does not pass
+	evaluated         map[string]modelEvaluation
+	passedAt          map[string]time.Time
 }
 
 func (*fakeFleet) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI} }
@@ -75,7 +85,16 @@ func (t *fakeFleet) Plan(_ context.Context, target fleet.Target, r fleet.Request
 	if t.unplannable[target.Cluster.ID] {
 		return fleet.Plan{}, fault.Errorf(fault.Conflict, "it is paused")
 	}
-	plan := fleet.Plan{To: r.Version.String()}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id := target.Cluster.ID
+	if r.Patch || len(r.Revert) > 0 {
+		return t.planImage(id, r)
+	}
+	if _, seen := t.previewed[id]; !seen && t.minors[id+string(fleet.PhaseControlPlane)] == 0 {
+		t.previewed[id] = t.images[id]
+	}
+	plan := fleet.Plan{To: r.Version.String(), Warnings: []string{"it has " + t.images[id]}}
 	for _, phase := range []fleet.PhaseName{fleet.PhaseControlPlane, fleet.PhaseWorkers, fleet.PhaseVerify} {
 		plan.Steps = append(plan.Steps, fleet.Step{Phase: phase, Version: plan.To, Object: fleet.Ref{Name: target.Cluster.ID + string(phase)}})
 	}
@@ -90,6 +109,11 @@ func (t *fakeFleet) Observe(_ context.Context, target fleet.Target, step fleet.S
 		return fleet.Observation{Verdict: fleet.Drifted}, nil
 	case step.Phase == fleet.PhaseVerify:
 		delete(t.rolling, id)
+		delete(t.patching, id)
+	case len(step.Changes) > 0:
+		if t.images[id] != step.Changes[0].New {
+			return fleet.Observation{Verdict: fleet.NotStarted}, nil
+		}
 	case t.minors[step.Object.Name] != parsed(step.Version).Minor:
 		return fleet.Observation{Verdict: fleet.NotStarted}, nil
 	}
@@ -99,6 +123,11 @@ func (t *fakeFleet) Observe(_ context.Context, target fleet.Target, step fleet.S
 func (t *fakeFleet) Apply(_ context.Context, target fleet.Target, step fleet.Step) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if id := target.Cluster.ID; len(step.Changes) > 0 {
+		t.judgePatch(target.Cluster, t.images[id], step.Changes[0].New)
+		t.images[id], t.patching[id] = step.Changes[0].New, true
+		return "", nil
+	}
 	t.rolling[target.Cluster.ID], t.minors[step.Object.Name] = true, parsed(step.Version).Minor
 	t.judge(target.Cluster.ID)
 	return "", nil
@@ -139,6 +168,7 @@ func (h *history) restart() {
 		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
 		Wrap: func(o *wiring.Options) {
 			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.fakeFleet, h.fakeFleet, h.fakeFleet, h.fakeFleet
+			o.Upgrades.Checker = h.fakeFleet
 			o.Clusters.Recognizers = nil // the fake fleet has no AWS
 		},
 	})
@@ -165,7 +195,7 @@ func (h *history) begin() {
 				h.fakeFleet.unplannable[id], h.skipped[id] = faulty, faulty
 				h.waveOf[id], h.waves[i].ClusterIDs = i, append(h.waves[i].ClusterIDs, id)
 				testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{
-					ID: id, Name: id, Kind: fleet.CAPI, ManagementID: "m", Source: fleet.Source{UID: id}, Report: fleet.Report{Identity: id},
+					ID: id, Name: id, Kind: fleet.CAPI, ManagementID: "m", Source: fleet.Source{UID: id, Groups: []fleet.Group{{TemplateKind: "AWSMachineTemplate"}}}, Report: fleet.Report{Identity: id},
 					Version: rapid.SampledFrom([]string{"v1.32.9", oldVersion}).Draw(h.T, "version"),
 				}))
 			}
@@ -176,6 +206,8 @@ func (h *history) begin() {
 }
 
 func (h *history) judge(cluster string) {
+	defer h.judgeChecks(cluster, false)
+	h.judgeOvertaking(cluster)
 	wave, atOnce, inWave := h.waveOf[cluster], 0, 0
 	proven := wave == 0
 	for other, its := range h.waveOf {
@@ -219,24 +251,42 @@ func (h *history) reconcile() {
 		}
 		return ids
 	}
+	h.now = h.now.Add(time.Millisecond)
 	before := h.rollout()
 	testkit.Check(h.rollouts.Reconcile(h.Context(), h.id))
 	if before.Counts[fleet.MemberTroubled] > 0 && !slices.Equal(started(before), started(h.rollout())) {
 		h.Errorf("an upgrade has started while another is in trouble")
 	}
+	after := h.rollout()
+	for _, m := range before.Watched() {
+		if last := h.fakeFleet.evaluated[m.ClusterID]; last == (modelEvaluation{fleet.CheckFailed, h.now}) && !h.waived[m.ClusterID] {
+			if h.seen["failed soak"]++; after.State != fleet.NeedsAttention {
+				h.Errorf("the check of %s has failed in its soak, and the rollout is %s", m.ClusterID, after.State)
+			}
+		}
+	}
+	for _, r := range h.sideRollouts() {
+		testkit.Check(h.rollouts.Reconcile(h.Context(), r.ID))
+	}
 }
 
 func (h *history) rollout() fleet.Rollout { return testkit.Must(h.DB.Rollout(h.Context(), h.id)) }
 
-// run reconciles some of the upgrades once each.
+// run reconciles some of the upgrades.
 func (h *history) run(picks func() bool) {
 	testkit.Check(h.upgrades.StartScheduled(h.Context()))
 	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
 		if picks() {
-			testkit.Check(h.upgrades.Reconcile(h.Context(), u.ID))
+			for range 2 { // preflight and the checks each take one
+				testkit.Check(h.upgrades.Reconcile(h.Context(), u.ID))
+			}
 		}
 	}
 	for _, m := range h.rollout().Members {
+		if strings.Contains(m.Skipped, "changed it before its soak") {
+			h.skipped[m.ClusterID] = true
+			delete(h.fakeFleet.finished, m.ClusterID)
+		}
 		if _, known := h.fakeFleet.finished[m.ClusterID]; !known && m.State() == fleet.MemberDone {
 			h.fakeFleet.finished[m.ClusterID] = h.now
 		}
@@ -275,17 +325,23 @@ func (h *history) noteApproval(stage fleet.Stage, by account.User) {
 // approveAll has one person approve the rollout, and each upgrade whose approval has run out under way.
 func (h *history) approveAll(by account.User) {
 	h.act(fleet.Approve, by, "")
+	h.decideSideRollouts(fleet.Approve, by)
 	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
-		if _, err := h.upgrades.Decide(h.Context(), u.ID, fleet.Decision{Action: fleet.Approve, By: by, PlanHash: u.Plan.Hash()}); err == nil {
+		if _, err := h.upgrades.Decide(h.Context(), u.ID, fleet.Decision{Action: fleet.Approve, By: by, PlanHash: u.Plan.Hash()}); err != nil {
+			continue
+		}
+		if h.noteApproval(fleet.Stage(u.ID), by); u.RolloutID == h.id {
 			h.noteApproval(fleet.Stage(u.ClusterID), by)
 		}
 	}
 }
 
+var moves = []string{"work", "work", "work", "approve", "patch", "work", "approve", "alert", "revert", "time", "restart", "act", "waive", "break", "switch"}
+
 func (h *history) step() {
 	cluster := fmt.Sprint("c", rapid.IntRange(0, len(h.waveOf)-1).Draw(h.T, "cluster"))
 	person := rapid.SampledFrom([]account.User{approver, admin}).Draw(h.T, "person")
-	switch rapid.SampledFrom([]string{"work", "work", "work", "work", "approve", "approve", "time", "restart", "act", "break", "switch"}).Draw(h.T, "move") {
+	switch rapid.SampledFrom(moves).Draw(h.T, "move") {
 	case "work":
 		h.reconcile()
 		for range 3 {
@@ -301,6 +357,14 @@ func (h *history) step() {
 		h.act(rapid.SampledFrom([]fleet.Action{fleet.Resume, fleet.Retry, fleet.Pause, fleet.Skip, fleet.OverrideWindow}).Draw(h.T, "action"), person, cluster)
 	case "break":
 		h.fakeFleet.broken = map[string]bool{cluster: true}
+	case "alert":
+		h.alert(cluster)
+	case "waive":
+		h.waive(person)
+	case "patch":
+		h.patch(cluster)
+	case "revert":
+		h.revert()
 	case "switch":
 		if h.stopped = !h.stopped && person.ID == admin.ID; h.stopped {
 			testkit.Must(h.upgrades.PauseAll(h.Context(), admin, "why not"))
@@ -310,17 +374,23 @@ func (h *history) step() {
 	}
 }
 
-// finish takes every obstacle away, and expects the rollout to end well.
+// finish takes every obstacle away, the alerts last, and expects every rollout and upgrade to end well.
 func (h *history) finish() {
 	h.fakeFleet.broken, h.stopped = nil, false
 	testkit.Check(h.upgrades.ResumeAll(h.Context(), admin))
-	for round := 0; !h.rollout().State.Final(); round++ {
+	for round := 0; len(testkit.Must(h.DB.ActiveRollouts(h.Context())))+len(testkit.Must(h.DB.ActiveUpgrades(h.Context()))) > 0; round++ {
 		if round > 400 {
 			for _, m := range h.rollout().Members {
 				h.Logf("%s: %+v", m.ClusterID, m.Upgrade)
 			}
-			h.Fatalf("the rollout does not end: %s", h.rollout().Status)
+			h.Fatalf("the rollouts do not end: %s, %+v", h.rollout().Status, h.sideRollouts())
 		}
+		if round == 0 || round >= 30 {
+			h.fakeFleet.outcomes = nil
+		} else {
+			h.disturb()
+		}
+		h.unstickSideRollouts()
 		h.act(fleet.Retry, admin, "")
 		h.act(fleet.Resume, admin, "")
 		h.approveAll(approver)
@@ -345,7 +415,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 	testkit.Seed(t, 6)
 	rules := fleet.Rules{
 		MaxRunning: modelCap,
-		Catalog:    fleet.Catalog{{Version: parsed(oldVersion)}, {Version: parsed(newVersion)}},
+		Checks:     []fleet.TeamCheck{{Name: "alerts", URL: "{{cluster}}", Interval: time.Minute}},
 		Policies:   []fleet.PolicyRule{{Policy: fleet.Policy{Approvals: 2, Lifetime: modelLifetime}}},
 		Calendar: fleet.Calendar{Windows: []fleet.Window{
 			{Zone: time.UTC, Days: []time.Weekday{0, 1, 2, 3, 4, 5, 6}, Start: 20 * time.Hour, End: 10 * time.Hour},
@@ -353,13 +423,25 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 	}
 	keyFile := t.TempDir() + "/key"
 	testkit.Check(auth.CreateKeyFile(keyFile))
+	seen := map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
 		h := &history{
 			T: rt, key: testkit.Must(auth.ReadKeyFile(keyFile)), now: time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC),
 			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
+			patchModel: patchModel{
+				frozen: map[string]string{}, before: map[string]string{}, patchedAt: map[string]time.Time{}, wroteAt: map[string]time.Time{}, waived: map[string]bool{}, seen: seen,
+			},
 		}
-		h.fakeFleet = &fakeFleet{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
-		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: func() fleet.Rules { return rules }}
+		h.fakeFleet = &fakeFleet{
+			judge: h.judge, judgePatch: h.judgePatch, now: func() time.Time { return h.now },
+			unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{},
+			images: map[string]string{}, previewed: map[string]string{}, patching: map[string]bool{}, evaluated: map[string]modelEvaluation{}, passedAt: map[string]time.Time{},
+		}
+		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: h.fakeFleet.now, Rules: func() fleet.Rules {
+			current, images := rules, map[string]string{"aws": h.catalogImage}
+			current.Catalog = fleet.Catalog{{Version: parsed("v1.32.9"), Images: images}, {Version: parsed(oldVersion), Images: images}, {Version: parsed(newVersion)}}
+			return current
+		}}
 		defer h.DB.Close()
 		h.restart()
 		defer h.stop()
@@ -369,4 +451,10 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 		}
 		h.finish()
 	})
+	for _, kind := range []string{"patch", "revert", "overtaken", "failed soak", "waiver"} {
+		if seen[kind] == 0 {
+			t.Errorf("no history has a %s, among %v", kind, seen)
+		}
+	}
+	t.Log(seen)
 }

@@ -70,7 +70,7 @@ func (s Schedule) Requester() account.User {
 	return account.User{ID: s.RequesterID, Name: s.RequesterName}
 }
 
-// Set changes or removes the schedule. It keeps the record of the last draft, so that the same patches are not drafted again.
+// Set changes or removes the schedule. A change keeps the record of the last draft, so that the same patches are not drafted again.
 func (s *Schedule) Set(typed ScheduleRequest, by account.User, now time.Time) error {
 	every, err := input.ParseChoice("period", typed.Every, Periods)
 	switch {
@@ -83,6 +83,8 @@ func (s *Schedule) Set(typed ScheduleRequest, by account.User, now time.Time) er
 		return nil
 	case typed.First.Sub(now) > MaxDelay:
 		return fault.Errorf(fault.Invalid, "the first time must be within %s", display.Duration(MaxDelay))
+	case !typed.First.IsZero() && !typed.First.Equal(s.First) && typed.First.Before(now.AddDate(-1, 0, 0)):
+		return fault.Errorf(fault.Invalid, "the first time is more than a year in the past")
 	}
 	if err := checkTolerance(typed.Tolerance); err != nil {
 		return err
