@@ -74,6 +74,10 @@ func TestProductionGetsTheImageThatTheCanarySoaked(t *testing.T) {
 	c.skew.Add(int64(2 * time.Hour))
 	c.awaitRollout(fleet.Succeeded, "Upgraded 2 clusters")
 	c.awaitImage("prod", patchedImage)
+	c.await("its Nodes to show the image", func() bool {
+		nodes := testkit.Must(c.DB.NodeList(c.ctx(), fleet.Query{ClusterID: c.named("prod").ID, Search: patchedImage}))
+		return nodes.Total == 2 && nodes.Items[0].Kernel != ""
+	})
 	requireEqual(t, "its version", c.named("prod").Version, oldVersion)
 }
 

@@ -1,6 +1,10 @@
 package fleet
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
 
 // Node is a Kubernetes Node.
 type Node struct {
@@ -15,7 +19,7 @@ type Node struct {
 	NodeInfo
 
 	Manager Manager `json:"manager,omitempty"`
-	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
+	Pool    string  `json:"pool,omitempty"` // its group or its NodePool
 
 	// These fields are used to decide whether a step is done, and are not stored.
 	Created time.Time         `json:"-"`
@@ -43,13 +47,23 @@ func LastCreated(nodes []Node) (last time.Time) {
 // Manager is the driver's name for whatever creates and replaces a Node. It is empty if no driver knows.
 type Manager string
 
-// SetManagers asks the drivers for each Node's manager and pool.
-func (drivers Drivers) SetManagers(nodes []Node) {
-	for _, d := range drivers {
+// DescribeNodes adds what a Node does not say of itself: its manager and pool from the drivers, and its image from its group.
+// While a group rolls, its Nodes may have either image, so they get none.
+func (c Cluster) DescribeNodes(nodes []Node) {
+	images := map[string]string{}
+	for _, g := range c.Source.Groups {
+		if !g.Rolling && g.Unfinished == "" {
+			images[fmt.Sprint(g.ControlPlane, g.Name)] = g.Image
+		}
+	}
+	for i, n := range nodes {
+		nodes[i].Image = cmp.Or(n.Image, images[fmt.Sprint(n.ControlPlane, n.Pool)])
+	}
+	for _, d := range c.Drivers {
 		managerOf := d.Info().ManagerOf
-		for i := range nodes {
-			if n := &nodes[i]; managerOf != nil && n.Manager == "" {
-				n.Manager, n.Pool = managerOf(n.Labels)
+		for i := 0; managerOf != nil && i < len(nodes); i++ {
+			if manager, pool := managerOf(nodes[i].Labels); manager != "" && nodes[i].Manager == "" {
+				nodes[i].Manager, nodes[i].Pool = manager, pool
 			}
 		}
 	}

@@ -250,7 +250,7 @@ func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster,
 		}
 	}
 	if seen.report.NodesProblem == "" { // otherwise the stored Nodes stay
-		c.Drivers.SetManagers(seen.nodes)
+		c.DescribeNodes(seen.nodes)
 		if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
 			return err
 		}

@@ -67,7 +67,8 @@ func callsInASoak(t testing.TB, query string, clusters, underWay int) int {
 	}
 
 	team.calls.Store(0)
-	for end := now.Add(10 * time.Minute); now.Before(end); now = now.Add(5 * time.Second) {
+	for range 120 {
+		now = now.Add(5 * time.Second)
 		testkit.Check(rollouts.Reconcile(ctx, id))
 	}
 	return int(team.calls.Load())
