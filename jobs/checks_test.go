@@ -116,6 +116,7 @@ func TestAFailingCheckHoldsEachWriteUntilItPasses(t *testing.T) {
 		alert = "After " + step.Object.Name
 	}
 	v.awaitSuccess()
+	requireEqual(t, "whether it has a start", v.upgrade().StartedAt.IsZero(), false)
 }
 
 func TestNoAnswerIsNoPassAndItsWaiverHidesNoAlert(t *testing.T) {
@@ -176,6 +177,23 @@ func TestAHungCheckDelaysNoOtherUpgrade(t *testing.T) {
 	c.requireWritten("quick")
 	close(team.hung["slow"])
 	slow.awaitSuccess()
+}
+
+func TestAnUpgradeThatACheckHoldsAtItsStartTakesNoSlot(t *testing.T) {
+	team := newMonitor()
+	team.set("held", noAnswer)
+	c := newFixture(t, team.watches, func(w *fixture) { w.Rules.MaxRunning = 1 }).gather(in("1", "held"), in("1", "other"))
+	held, other := c.single("held").submit(fleet.Request{}), c.single("other").submit(fleet.Request{HoldWorkers: true})
+	held.decide(fleet.Approve)
+	held.awaitHold("the check alerts has no result: connection refused")
+	other.decide(fleet.Approve)
+	other.awaitState(fleet.AwaitingApproval) // of its workers
+
+	team.fire("held")
+	requireWords(t, held.awaitState(fleet.Scheduled).Status, "free slot")
+	c.requireWritten("other")
+	other.decide(fleet.Approve)
+	held.awaitSuccess()
 }
 
 func TestNoCheckHoldsAPausedControlPlaneInEtcdsHandOff(t *testing.T) {

@@ -82,6 +82,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case !u.approved(now):
 			u.awaitApproval(now)
 		case u.scheduleIfDelayed(now):
+		case u.StartedAt.IsZero(): // a check had held it, and it has a slot again
+			u.run(now)
+			return Observe
 		case u.Plan.Steps[step].Tool != "":
 			u.askForCommit(seen.MissingField, now)
 		default:

@@ -29,7 +29,8 @@ func (p Preflight) BlocksOnSkew() bool {
 
 // Offers is Allows, except for a resume after which the rollout would halt again at once.
 func (r *Rollout) Offers(a Action) bool {
-	return r.Allows(a) && (a != Resume || r.State == Paused || r.Counts[MemberTroubled] <= r.Tolerance)
+	halts := func(m *Member) bool { return m.TakesPart() && m.halts() }
+	return r.Allows(a) && (a != Resume || r.State == Paused || r.Counts[MemberTroubled] <= r.Tolerance && !slices.ContainsFunc(r.Members, halts))
 }
 
 // SuggestedAction returns the action that gets a stopped rollout going again.

@@ -199,7 +199,11 @@ func (u *Upgrade) atChecks(seen Observation, now time.Time) bool {
 }
 
 // holdForChecks turns an observation of a step that is ready into one that waits for the team's checks.
+// An upgrade that has written nothing gives up its slot, or a dead Prometheus would hold up the clusters that it does not check.
 func (u *Upgrade) holdForChecks(seen Observation) Observation {
+	if !u.Written() {
+		u.StartedAt = time.Time{}
+	}
 	seen.Verdict, seen.Issues, seen.Failing = Waiting, u.Checks.Issues, u.Checks.Failure.PastGrace
 	seen.Summary = "Waiting to write to " + u.Plan.Steps[u.Current()].Object.String() + ", since " + u.Checks.Failure.Message
 	return seen

@@ -196,11 +196,12 @@ func (r *Rollout) end(state UpgradeState, status string, now time.Time) {
 }
 
 // Due returns the members of the current wave that may start now, in order, and the number of free slots.
-// It returns none until every upgraded cluster of the wave is known to be healthy.
+// It returns none until every upgraded cluster of the wave is known to be healthy, and no check holds any.
 func (r *Rollout) Due() (due []*Member, room int) {
 	wave := r.Waves[r.CurrentWave()]
 	members := r.InWave(r.CurrentWave())
-	if r.State != Running || wave.StartedAt.IsZero() || slices.ContainsFunc(members, func(m *Member) bool { return m.upgraded() && !m.healthy(time.Time{}) }) {
+	inDoubt := func(m *Member) bool { return m.upgraded() && !m.healthy(time.Time{}) || len(m.CheckIssues()) > 0 }
+	if r.State != Running || wave.StartedAt.IsZero() || slices.ContainsFunc(members, inDoubt) {
 		return nil, 0
 	}
 	// A failed cluster within the tolerance uses no slot, or it could block the wave forever.

@@ -143,6 +143,8 @@ func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member
 	c, err := s.DB.Cluster(ctx, m.ClusterID)
 	if err == nil {
 		err = hop.CheckAhead(c)
+	} else if fault.CodeOf(err) == fault.NotFound { // nothing locked it before the approval
+		err = fleet.AlreadyThere(fault.Errorf(fault.NotFound, "it was removed, or merged with another entry"))
 	}
 	if err == nil && m.Upgrade.State == fleet.Scheduled {
 		u, err = s.DB.Upgrade(ctx, m.UpgradeID)

@@ -206,7 +206,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	u.Preflight.Set(results, u.CreatedAt)
 	if plan.Reverts != "" { // what fails already may be the reason for the revert, so it must not hold that up
 		u.SetConstraints(s.Rules().ConstraintsFor(&u, c.Labels))
-		u.Checks.Accept(s.evaluate(ctx, u.DueChecks(s.Now())))
+		u.Checks.Accept(s.evaluate(context.WithoutCancel(ctx), u.DueChecks(s.Now()))) // others may share the evaluation
 	}
 	return u, nil
 }
