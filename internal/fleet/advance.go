@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -201,6 +202,7 @@ func (u *Upgrade) finishStep(state StepState, now time.Time) Next {
 
 	switch {
 	case i == len(u.Progress)-1:
+		u.StartedAt = cmp.Or(u.StartedAt, now) // someone else may have made the change while a check held it
 		u.end(Succeeded, p.Summary, now)
 		u.log(now, System, "upgrade.succeed", "Upgraded to "+u.Plan.result())
 		return Wait
