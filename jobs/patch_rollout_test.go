@@ -92,7 +92,8 @@ func TestAPatchRolloutNamesAMinorThatTheCatalogLacks(t *testing.T) {
 
 func TestARolloutThatNobodyHasApprovedLocksNothing(t *testing.T) {
 	c := newFixture(t, hasPatch).gather(in("1", "a", pinsImage), in("1", "b", pinsImage))
-	first, second := *c.preview(fleet.RolloutRequest{Waves: waves(1, "1")}), *c.preview(fleet.RolloutRequest{Waves: waves(1, "1")})
+	first := c.open(c.preview(fleet.RolloutRequest{Waves: waves(1, "1")}).id)
+	second := c.preview(fleet.RolloutRequest{Waves: waves(1, "1")})
 	requireEqual(t, "the second preview", second.rollout().Counts, fleet.Counts{fleet.MemberWaiting: 2})
 	a := c.single("a").submit(withImage("ami-" + newVersion))
 

@@ -30,9 +30,6 @@ const (
 	maxLabels  = 160 // characters, in a message
 )
 
-// target labels the metrics of these calls.
-const target calls.Target = "checks"
-
 // client makes the requests of one evaluation.
 type client struct {
 	check   fleet.TeamCheck
@@ -52,7 +49,7 @@ func (c client) send(r *http.Request) (*http.Response, error) {
 	if c.check.Token != "" {
 		r.Header.Set("Authorization", "Bearer "+string(c.check.Token))
 	}
-	response, err := target.Do(r, transport.RoundTrip)
+	response, err := calls.Checks.Do(r, transport.RoundTrip)
 	if err != nil {
 		return nil, c.explain(r.Context(), err)
 	}
