@@ -130,3 +130,29 @@ func TestTheReportOfTheLargestRolloutHasEveryClusterAndDecision(t *testing.T) {
 	testkit.WantEqual(t, strings.Count(report.body, "| a | b | done |"), fleet.MaxMembers)
 	testkit.WantEqual(t, strings.Count(report.body, "| passed | no |"), fleet.MaxMembers)
 }
+
+func TestTheReportNamesEachGroupsImagesWhoeverOwnsIt(t *testing.T) {
+	t.Parallel()
+	catalog := fleet.Catalog{
+		{Version: fleet.Version{Major: 1, Minor: 33, Patch: 6}, Images: map[string]string{"aws": "ami-patched"}},
+		{Version: fleet.Version{Major: 1, Minor: 34, Patch: 1}, Images: map[string]string{"aws": "ami-next"}},
+	}
+	for _, class := range []bool{false, true} {
+		s := startWith(t, setting{rules: fleet.Rules{Catalog: catalog}})
+		prod, operator := s.workload(func(spec *capisim.ClusterSpec) { spec.Image, spec.ClusterClass = "ami-old", class }), s.program(account.Operator)
+		roll := func(request object, move string) {
+			request["waves"] = []object{{"clusterIds": []string{prod.id}}}
+			path := s.approveDraft("/rollouts", operator.call("POST /rollouts", request))
+			s.awaitRollout(path, fleet.Succeeded)
+			if moved := reportRows(operator.call("GET "+path+"/report?format=csv", nil))["prod"]["moved"]; strings.Count(moved, move) != 2 || strings.Count(moved, "\n") != 1 {
+				t.Errorf("with ClusterClass %t, want two groups with %q, got:\n%s", class, move, moved)
+			}
+		}
+		roll(object{"patch": true}, "v1.33.5, ami-old → v1.33.6, ami-patched (done)")
+		s.await("the cluster to settle", func() bool {
+			c := operator.call("GET /clusters/"+prod.id, nil)
+			return c.at("version") == "v1.33.6" && c.at("state") == "stable"
+		})
+		roll(object{"version": "1.34"}, "v1.33.6, ami-patched → v1.34.1, ami-next (done)")
+	}
+}

@@ -45,7 +45,7 @@ func TestTheClientPatchesAClusterAheadOfARolloutAndRevertsThatPatch(t *testing.T
 	failing.Store(true)
 	u := decoded[api.Upgrade](t, m.admin.do("upgrade request shop --patch"))
 	m.approver.do("upgrade approve shop --plan-hash", u.PlanHash).succeeds(t)
-	await(t, "the check to hold it", func() bool { return decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).HeldByCheck })
+	await(t, "the check to hold it", func() bool { return decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).IssuesHash != "" })
 	shown := m.admin.do("upgrade show shop").succeeds(t) + m.admin.do("upgrade list").succeeds(t) + m.admin.do("rollout show", r.ID).succeeds(t)
 	wantTexts(t, shown, "shop (Patch to ami-new)", "shop-general: ami-old → ami-new", "Checks that hold the next write", "(held by a check)", "v1.33.5 (aws=ami-new)")
 	if strings.Contains(shown, "v1.33.5 → v1.33.5") {
@@ -74,7 +74,7 @@ func TestTheClientWaivesRevertsAndReportsAPatchRollout(t *testing.T) {
 	m.approver.do("rollout waive May prod --reason noise").start(t).exits(5, "no check holds")
 	wantTexts(t, m.approver.do("rollout waive May dev --reason noise --issues-hash", hash).succeeds(t), "running")
 
-	wantTexts(t, m.admin.do("rollout revert May --reason slow").succeeds(t), "1 cluster to their previous images", "Reverts: "+r.ID, "dev-general=ami-old")
+	wantTexts(t, m.admin.do("rollout revert May --reason slow").succeeds(t), "1 cluster to the previous images", "Reverts: "+r.ID, "dev-general=ami-old")
 	wantTexts(t, m.admin.do("rollout list").succeeds(t), "May patch cancelled", "Revert of May revert awaiting-approval")
 	wantTexts(t, m.admin.do("rollout report May").succeeds(t), "# May", "ami-old | v1.33.5, ami-new | done |", "noise")
 	text, marked := strings.CutPrefix(m.admin.do("rollout report May --format csv").succeeds(t), "\ufeff")

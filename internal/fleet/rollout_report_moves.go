@@ -113,7 +113,8 @@ func (p Plan) versionsOf(step Step) (from, to string) {
 	return "", ""
 }
 
-// imagesOf returns the image that a step gives its group. The old one is known only if the step, or the copy that it switches to, replaces it.
+// imagesOf returns the image that a step gives its group. The old one is known only from a change that replaces it:
+// in the step or in the copy that it switches to, or else in another write to the same owner.
 func (p Plan) imagesOf(step Step) (from, to string) {
 	subject := step.Subject()
 	if i := slices.IndexFunc(p.Images, func(image Image) bool { return image.Of == subject.Name || image.Of == subject.String() }); i >= 0 {
@@ -124,14 +125,27 @@ func (p Plan) imagesOf(step Step) (from, to string) {
 	if strings.Contains(to, "://") {
 		to, _, _ = strings.Cut(to, " ") // a checksum may follow
 	}
-	changes := step.Changes
+	own, ofOwner := step.Changes, []Change(nil)
 	for _, other := range p.Steps {
 		if other.Copies() && slices.ContainsFunc(step.Changes, func(c Change) bool { return c.New == other.Object.Name }) {
-			changes = slices.Concat(other.Changes, changes)
+			own = slices.Concat(other.Changes, own)
+		} else if other.Object == step.Object {
+			ofOwner = append(ofOwner, other.Changes...)
 		}
 	}
-	if i := slices.IndexFunc(changes, func(c Change) bool { return to != "" && c.New == to }); i >= 0 {
-		from = changes[i].Old
+	return cmp.Or(replacedBy(to, own), replacedBy(to, ofOwner)), to
+}
+
+// replacedBy returns what the changes replace with a value, or "" if they do not agree on that.
+func replacedBy(value string, changes []Change) (old string) {
+	for _, c := range changes {
+		if value == "" || c.New != value || c.Old == "" {
+			continue
+		}
+		if old != "" && old != c.Old {
+			return ""
+		}
+		old = c.Old
 	}
-	return from, to
+	return old
 }

@@ -18,7 +18,7 @@ func rolloutStatus(r api.Rollout) status {
 }
 
 func describeRollout(p *printer, r api.Rollout) {
-	goal := cmp.Or(r.Version, when(r.Reverts != "", "their previous images"), "their newest patches and images")
+	goal := cmp.Or(r.Version, when(r.Reverts != "", "the previous images"), "the newest patches and images")
 	p.field("Rollout", joined(", ",
 		fmt.Sprintf("%s to %s", display.Count(r.Tally.TakingPart, "cluster"), goal),
 		counted(r.Tally.Skipped, "skipped"), counted(r.Tally.CannotGo, "cannot go"), counted(r.Tally.AlreadyThere, "already there"),
