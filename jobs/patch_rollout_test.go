@@ -106,6 +106,16 @@ func TestARolloutThatNobodyHasApprovedLocksNothing(t *testing.T) {
 	requireWords(t, first.member("a").Detail(), "It no longer needs this rollout")
 }
 
+func TestAPatchRolloutSkipsAClusterThatHasPassedItsMinor(t *testing.T) {
+	c := newFixture(t, hasPatch).gather(in("1", "a", pinsImage), in("1", "b", pinsImage)).patches(waves(1, "1"))
+	c.single("a").submit(withImage("ami-" + newVersion)).decide(fleet.Approve)
+	c.await("the upgrade to end", func() bool { a := c.named("a"); return a.UpgradeID == "" && a.Version == newVersion })
+	c.decide(fleet.Approve)
+	c.awaitRollout(fleet.Succeeded, "with 1 skipped")
+	requireWords(t, c.member("a").Detail(), "which is past "+oldVersion)
+	requireEqual(t, "its queued upgrade", c.upgradeOf("a").upgrade().State, fleet.Cancelled)
+}
+
 func TestAPatchOvertakesARolloutWhichThenPlansTheClusterAgain(t *testing.T) {
 	for name, overtake := range map[string]func(*rolloutFixture){
 		"alone": func(c *rolloutFixture) {
