@@ -10,7 +10,7 @@ import (
 )
 
 // auditKinds lists the prefixes of audit actions, as "user" in user.add.
-var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
+var auditKinds = []string{"cluster", "config", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
 
 // auditFilter returns the filter of an audit query. The query's Kind is the prefix of an action.
 func auditFilter(q fleet.Query) filter {

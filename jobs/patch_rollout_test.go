@@ -8,6 +8,7 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -227,6 +228,23 @@ func TestAPatchThatACheckHoldsHalfWayIsReverted(t *testing.T) {
 	back.decide(fleet.Approve)
 	back.awaitSuccess()
 	c.awaitImage("a", firstImage)
+}
+
+func TestAStoppedPatchOfImagesWithOpaqueNamesCanBeFinished(t *testing.T) {
+	team := newMonitor()
+	c := newFixture(t, hasCatalog, team.watches).gather(in("1", "a", func(s *capisim.ClusterSpec) { s.Image = "ami-0aaaaaaaaaaaaaaaa" }))
+	c.publish("ami-0bbbbbbbbbbbbbbbb")
+	v := c.single("a").patch()
+	v.driver.onApply(func(step fleet.Step, call func() error) error {
+		if step.Phase == fleet.PhaseControlPlane && !step.Copies() {
+			team.fire("a", "Errors")
+		}
+		return call()
+	})
+	v.decide(fleet.Approve)
+	v.awaitHold("the check alerts fails: Errors is firing")
+	v.decide(fleet.Cancel)
+	requireEqual(t, "the groups that are left", len(v.patch().upgrade().Plan.ImageChanges), 1)
 }
 
 func TestThereIsNoWayBackFromAMinor(t *testing.T) {

@@ -64,18 +64,19 @@ func rootCommand(p process) *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnv(cmd.Flags(), p.getenv) },
 	}
+	fill := func(flags *pflag.FlagSet) error { return fillFromEnv(flags, p.getenv) }
 	root.AddCommand(
 		serveCommand(p.getenv),
 		demoCommand(),
 		cli.Group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
 		cli.Group("token", "Manage API tokens", tokenCreateCommand()),
 		cli.Group("key", "Manage the key that encrypts stored credentials", keyRotateCommand()),
-		cli.Group("config", "Work with the config file", configCheckCommand(p.getenv)),
+		cli.Group("config", "Work with the config file", append(cli.ConfigCommands(p.getenv, fill), configCheckCommand(p.getenv))...),
 		backupCommand(),
 		restoreCommand(),
 		versionCommand(),
 	)
-	root.AddCommand(cli.Commands(p.getenv, func(flags *pflag.FlagSet) error { return fillFromEnv(flags, p.getenv) })...)
+	root.AddCommand(cli.Commands(p.getenv, fill)...)
 	root.SetIn(p.stdin)
 	root.SetOut(p.stdout)
 	root.SetErr(p.stderr)

@@ -27,12 +27,15 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a user acted while the cluster was being read
 	}
-	if !u.atChecks(seen, now) {
+	if u.atChecks(seen, now) {
+		u.Checks.keep(u.Constraints.Checks, nil)
+		if u.Checks.judge(); u.HeldByCheck() {
+			seen = u.holdForChecks(seen)
+		} else if len(u.DueChecks(now)) > 0 {
+			return RunChecks
+		}
+	} else {
 		u.Checks.restart(now)
-	} else if u.Checks.record(u.Constraints.Checks, nil); u.HeldByCheck() {
-		seen = u.holdForChecks(seen)
-	} else if len(u.DueChecks(now)) > 0 {
-		return RunChecks
 	}
 	preflightDue := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Delay(now).Why == ""
 	if preflightDue && u.Preflight.inBackoff(now) {

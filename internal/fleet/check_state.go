@@ -64,8 +64,8 @@ func (s *CheckState) latest(check string) (CheckResult, bool) {
 	return CheckResult{}, false
 }
 
-// record keeps new results, drops those of checks that no longer apply, and works out the issues again.
-func (s *CheckState) record(checks []TeamCheck, results []CheckResult) {
+// keep stores new results, and drops those of checks that no longer apply.
+func (s *CheckState) keep(checks []TeamCheck, results []CheckResult) {
 	fresh := CheckState{Latest: slices.Concat(results, s.Latest)}
 	s.Latest = nil
 	for _, c := range checks {
@@ -73,9 +73,9 @@ func (s *CheckState) record(checks []TeamCheck, results []CheckResult) {
 			s.Latest = append(s.Latest, r)
 		}
 	}
-	s.judge()
 }
 
+// judge works out the issues from the latest results.
 func (s *CheckState) judge() {
 	var at time.Time
 	grace := unknownGrace
@@ -181,10 +181,10 @@ func (u *Upgrade) DueChecks(now time.Time) []CheckCall {
 	return about(calls, u.ClusterName, u.Scheduling.Labels, u.Constraints.Labels)
 }
 
-// RecordChecks records the results that DueChecks asked for.
+// RecordChecks records the results that DueChecks asked for. The next Advance judges them, so that a hold and its status come together.
 func (u *Upgrade) RecordChecks(results []CheckResult) {
 	if u.NeedsReconcile() {
-		u.Checks.record(u.Constraints.Checks, results)
+		u.Checks.keep(u.Constraints.Checks, results)
 	}
 }
 
@@ -221,7 +221,8 @@ func (r *Rollout) SoakChecks(m *Member, checks []TeamCheck, labels map[string]st
 // RecordChecks records the results that SoakChecks asked for at the given time. What was waived for the upgrade stays waived.
 func (m *Member) RecordChecks(checks []TeamCheck, results []CheckResult, at time.Time) {
 	m.Checks.Since, m.Checks.Waived = cmp.Or(m.Checks.Since, at), distinct(slices.Concat(m.Checks.Waived, m.Upgrade.Checks.Waived))
-	m.Checks.record(checks, results)
+	m.Checks.keep(checks, results)
+	m.Checks.judge()
 }
 
 // CheckIssues returns what the team's checks have against the member, in its soak or before a write.

@@ -126,7 +126,7 @@ func (cat Catalog) groupStatus(c Cluster, g Group, inventory Inventory) ImageSta
 		s.Why = cmp.Or(g.ImageProblem, "its image has not been read yet")
 	case image == "":
 		s.Why = "the catalog has no image of " + entry.Version.String() + " for " + provider
-	case s.Newest.Image != g.Image:
+	case !namesImage(s.Newest.Image, g.Image):
 		s.State = ImageBehind
 	case g.Rolling || g.Unfinished != "":
 		s.State, s.Why = ImageBehind, "its template has the image, but its roll has not ended"
@@ -134,4 +134,9 @@ func (cat Catalog) groupStatus(c Cluster, g Group, inventory Inventory) ImageSta
 		s.State = ImageCurrent
 	}
 	return s
+}
+
+// namesImage reports whether the catalog names the image, in full or by its last part, as with the version of an image in Azure.
+func namesImage(named, image string) bool {
+	return named == image || strings.HasSuffix(image, "/"+named) || strings.HasSuffix(image, ":"+named)
 }

@@ -143,6 +143,7 @@ func TestOnlyAGroupThatWasComparedIsCurrent(t *testing.T) {
 		want    fleet.ImageState
 	}{
 		"the catalog's":       {with(func(*fleet.Group) {}), fleet.ImageCurrent},
+		"its full path":       {with(func(g *fleet.Group) { g.Image = "projects/p/global/images/new" }), fleet.ImageCurrent},
 		"another image":       {with(func(g *fleet.Group) { g.Image = "old" }), fleet.ImageBehind},
 		"an older patch":      {with(func(g *fleet.Group) { g.Version, g.Image = "v1.34.1", "" }), fleet.ImageBehind},
 		"still rolling":       {with(func(g *fleet.Group) { g.Rolling = true }), fleet.ImageBehind},
@@ -203,4 +204,15 @@ func TestTheRollbackDeadlineFollowsOnlyANewMinorOfAHostedControlPlane(t *testing
 	testkit.WantEqual(t, minor.RollbackDeadline(patchable("eu")), time.Time{})
 	minor.Plan.Steps[0].Changes = nil
 	testkit.WantEqual(t, minor.RollbackDeadline(hosted), time.Time{})
+}
+
+func TestNoRevertIsPlannedBesideAWrite(t *testing.T) {
+	at := func(state fleet.UpgradeState, second fleet.WriteState) fleet.Upgrade {
+		return fleet.Upgrade{State: state, Progress: []fleet.Progress{{State: fleet.StepDone, Write: fleet.WriteAccepted}, {Write: second}}}
+	}
+	idle, writing, paused, wrote := at(fleet.Running, ""), at(fleet.Running, fleet.WriteIntended), at(fleet.Paused, fleet.WriteIntended), at(fleet.Running, fleet.WriteAccepted)
+	testkit.Check(wrote.CheckNoWriteSince(wrote))
+	testkit.Check(paused.CheckNoWriteSince(paused))
+	testkit.WantError(t, wrote.CheckNoWriteSince(idle), fault.Conflict, "writing to the cluster just now")
+	testkit.WantError(t, writing.CheckNoWriteSince(writing), fault.Conflict, "writing to the cluster just now")
 }

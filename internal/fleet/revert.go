@@ -46,6 +46,16 @@ func WayBack(upgrades ...Upgrade) (Hop, error) {
 	return hop, nil
 }
 
+// CheckNoWriteSince refuses a revert that was planned while the upgrade was writing, since it could leave a group on the new image.
+func (u *Upgrade) CheckNoWriteSince(planned Upgrade) error {
+	for i, p := range planned.Progress {
+		if p.Write != u.Progress[i].Write || p.Write == WriteIntended && p.State != StepDone && planned.State == Running {
+			return fault.Errorf(fault.Conflict, "the upgrade is writing to the cluster just now: pause it, or try again")
+		}
+	}
+	return nil
+}
+
 // RollbackDeadline returns until when the cloud service can take back the minor that the upgrade gave a control plane, or zero.
 // It counts from the step's start, so it is never later than the service's own.
 func (u *Upgrade) RollbackDeadline(c Cluster) time.Time {

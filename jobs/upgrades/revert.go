@@ -34,11 +34,14 @@ func (s *Service) Revert(ctx context.Context, by account.User, id, reason string
 		return u, err
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if _, err := s.changeUpgrade(ctx, tx, id, false, func(old *fleet.Upgrade) error {
-			if old.Events = append(old.Events, event); old.State.Final() {
+		if _, err := s.changeUpgrade(ctx, tx, id, false, func(now *fleet.Upgrade) error {
+			if err := now.CheckNoWriteSince(old); err != nil {
+				return err
+			}
+			if now.Events = append(now.Events, event); now.State.Final() {
 				return nil
 			}
-			return old.Decide(fleet.Decision{Action: fleet.Cancel, By: by, Reason: "reverted by the upgrade " + u.ID}, s.Now())
+			return now.Decide(fleet.Decision{Action: fleet.Cancel, By: by, Reason: "reverted by the upgrade " + u.ID}, s.Now())
 		}); err != nil {
 			return err
 		}

@@ -186,7 +186,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	if err := driver.Info().CheckFields(request.Fields); err != nil {
 		return fleet.Upgrade{}, err
 	}
-	if request.Earlier, err = s.earlierChanges(ctx, c); err != nil {
+	if request.Earlier, err = s.earlierChanges(ctx, c, request.Patch); err != nil {
 		return fleet.Upgrade{}, err
 	}
 	planning, cancel := context.WithTimeout(ctx, driverTimeout)
@@ -212,12 +212,16 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 }
 
 // earlierChanges returns the changes of a cluster's latest plans. An owner, such as a ClusterClass topology, may not have applied them all yet.
-func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster) (changes []fleet.Change, err error) {
-	if c.Source.Owner == "" {
+// To a patch, they show which images a stopped one has left behind. Only a plan that was acted on is evidence of that.
+func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster, patch bool) (changes []fleet.Change, err error) {
+	if c.Source.Owner == "" && !patch {
 		return nil, nil
 	}
 	latest, err := s.DB.Upgrades(ctx, fleet.Query{ClusterID: c.ID, Limit: 10})
 	for _, u := range latest.Items {
+		if patch && !u.Written() {
+			continue
+		}
 		for _, step := range u.Plan.Steps {
 			changes = append(changes, step.Changes...)
 		}

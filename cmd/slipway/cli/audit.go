@@ -15,7 +15,7 @@ import (
 var auditFilters = []filter{
 	selectorFilter,
 	{"action", "action", "only this `action`, such as upgrade.approve; repeat it, or join several with commas"},
-	{"kind", "kind", "only actions of this `kind`: cluster, fleet, rollout, upgrade, user, vpc or warning"},
+	{"kind", "kind", "only actions of this `kind`: cluster, config, fleet, rollout, upgrade, user, vpc or warning"},
 	{"actor", "actor", "only what this `person` did"},
 	{"since", "since", "only from this `time`: a date in UTC, or RFC 3339"},
 	{"until", "until", "only up to this `time`; a date includes that whole day"},
