@@ -134,6 +134,7 @@ func TestALimitedRoleIsAdmittedOnlyWhereItHolds(t *testing.T) {
 	_, alsoViewer := s.member("ben", shopOperator, fleetViewer)
 	wholeFleetOnly := []string{
 		"GET /metrics", "POST /fleet/pause", "POST /vpcs/refresh", "POST /eks-clusters/refresh", "PUT /wave-patterns/:name", "DELETE /wave-patterns/:name",
+		"PUT /wave-patterns/:name/schedule", "POST /wave-patterns/schedule",
 	}
 
 	for name, least := range leastRole {
