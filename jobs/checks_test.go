@@ -87,8 +87,8 @@ func (v upgradeFixture) awaitSuccess() {
 	v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded })
 }
 
-func (w *fixture) checkResults(upgradeID string, outcome fleet.CheckOutcome) fleet.List[fleet.CheckRecord] {
-	return testkit.Must(w.DB.CheckResults(w.ctx(), upgradeID, fleet.Query{State: string(outcome)}))
+func (w *fixture) failedChecks(upgradeID string) fleet.List[fleet.CheckRecord] {
+	return testkit.Must(w.DB.CheckResults(w.ctx(), upgradeID, fleet.Query{State: string(fleet.CheckFailed)}))
 }
 
 func TestAFailingCheckHoldsEachWriteUntilItPasses(t *testing.T) {
@@ -109,8 +109,8 @@ func TestAFailingCheckHoldsEachWriteUntilItPasses(t *testing.T) {
 		requireEqual(t, "the state", u.State, fleet.NeedsAttention)
 		requireWords(t, u.Status, "Waiting to write to "+step.Object.String(), alert)
 		v.restart()
-		failures := v.checkResults(v.id, fleet.CheckFailed).Total
-		v.await("two more results", func() bool { return v.checkResults(v.id, fleet.CheckFailed).Total > failures+1 })
+		failures := v.failedChecks(v.id).Total
+		v.await("two more results", func() bool { return v.failedChecks(v.id).Total > failures+1 })
 		requireEqual(t, "the writes so far", len(v.writes()), i)
 		team.fire("prod")
 		alert = "After " + step.Object.Name
@@ -223,7 +223,7 @@ func TestAnAlertInASoakHaltsWhateverTheToleranceUntilItIsWaived(t *testing.T) {
 	c.awaitRollout(fleet.Running, "soaks until")
 	team.fire("canary", "Errors")
 	c.awaitHalt("Halted by canary: Since its upgrade, the check alerts fails: Errors is firing")
-	requireEqual(t, "the last result is of the soak", c.checkResults(c.member("canary").UpgradeID, fleet.CheckFailed).Items[0].Soak, true)
+	requireEqual(t, "the last result is of the soak", c.failedChecks(c.member("canary").UpgradeID).Items[0].Soak, true)
 
 	c.skew.Add(int64(2 * time.Hour))
 	c.restart()
@@ -272,8 +272,8 @@ func TestACheckThatHoldsAWriteHaltsItsRolloutAndIsWaivedThere(t *testing.T) {
 	c.preview(fleet.RolloutRequest{Waves: waves(1, "1"), Tolerance: 5}).decide(fleet.Approve)
 	c.awaitHalt("Halted by a: Waiting to write to")
 	a := c.upgradeOf("a")
-	failures := c.checkResults(a.id, fleet.CheckFailed).Total
-	c.await("two more results", func() bool { return c.checkResults(a.id, fleet.CheckFailed).Total > failures+1 })
+	failures := c.failedChecks(a.id).Total
+	c.await("two more results", func() bool { return c.failedChecks(a.id).Total > failures+1 })
 	c.requireWritten()
 
 	testkit.Check(c.try(fleet.Decision{Action: fleet.Waive, By: approver, Reason: "it fired before"}))

@@ -86,6 +86,18 @@ var leastRole = map[string]string{
 	"POST /upgrades/:id/override":        "approver",
 	"POST /api/v1/upgrades/:id/override": "approver",
 
+	"GET /images":                  "viewer",
+	"GET /config":                  "viewer",
+	"GET /wave-patterns":           "viewer",
+	"GET /clusters/:id/nodes":      "viewer",
+	"GET /upgrades/:id/checks":     "viewer",
+	"GET /rollouts/:id/report":     "viewer",
+	"POST /upgrades/:id/revert":    "operator",
+	"POST /rollouts/:id/revert":    "operator",
+	"POST /wave-patterns/schedule": "operator",
+	"POST /rollouts/:id/waive":     "approver",
+	"POST /config/reload":          "admin",
+
 	"GET /clusters/:id/request":       "operator",
 	"POST /clusters/:id/request":      "operator",
 	"POST /upgrades/:id/waive":        "approver",

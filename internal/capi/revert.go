@@ -233,7 +233,7 @@ func (p *Planner) arrangeRevert(groups []group) error {
 	if p.workersFirst {
 		forWorkers := func(s fleet.Step) bool { return s.Phase == fleet.PhaseWorkers }
 		workers := filter(p.steps, forWorkers)
-		p.steps = append(workers, slices.DeleteFunc(p.steps, forWorkers)...)
+		p.steps = slices.Concat(workers, slices.DeleteFunc(p.steps, forWorkers))
 	}
 	return nil
 }

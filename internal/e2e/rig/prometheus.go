@@ -28,6 +28,7 @@ const (
 	ErrorRatio = "shop_error_ratio"
 	// ErrorAlert fires, with the labels cluster and severity="critical", while a cluster's ErrorRatio is above MaxErrorRatio.
 	ErrorAlert    = "ShopErrors"
+	// MaxErrorRatio is the ratio above which the alert fires.
 	MaxErrorRatio = 0.05
 
 	monitoringTimeout = 2 * time.Minute
