@@ -87,8 +87,8 @@ var leastRole = map[string]string{
 	"POST /api/v1/upgrades/:id/override": "approver",
 
 	"GET /images":                  "viewer",
-	"GET /config":                  "viewer",
-	"GET /wave-patterns":           "viewer",
+	"GET /config":                  "admin",
+	"GET /wave-patterns":           "operator",
 	"GET /clusters/:id/nodes":      "viewer",
 	"GET /upgrades/:id/checks":     "viewer",
 	"GET /rollouts/:id/report":     "viewer",

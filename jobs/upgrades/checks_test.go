@@ -98,7 +98,11 @@ func TestAnEvaluationUnderWayServesAllButThoseWhoNeedALaterOne(t *testing.T) {
 	var calls atomic.Int64
 	var waiting sync.WaitGroup
 	now, release := time.Now(), make(chan struct{})
-	evaluate := func() fleet.CheckResult { calls.Add(1); <-release; return fleet.CheckResult{Outcome: fleet.CheckPassed} }
+	evaluate := func() fleet.CheckResult {
+		calls.Add(1)
+		<-release
+		return fleet.CheckResult{Outcome: fleet.CheckPassed}
+	}
 	call := fleet.CheckCall{TeamCheck: fleet.TeamCheck{Interval: time.Minute}, NotBefore: now}
 	for range 20 {
 		waiting.Go(func() { all.share("key", call, now, evaluate) })

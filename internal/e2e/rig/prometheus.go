@@ -27,7 +27,7 @@ const (
 	// ErrorRatio is the gauge that SetErrorRatio sets. It has the label cluster.
 	ErrorRatio = "shop_error_ratio"
 	// ErrorAlert fires, with the labels cluster and severity="critical", while a cluster's ErrorRatio is above MaxErrorRatio.
-	ErrorAlert    = "ShopErrors"
+	ErrorAlert = "ShopErrors"
 	// MaxErrorRatio is the ratio above which the alert fires.
 	MaxErrorRatio = 0.05
 
