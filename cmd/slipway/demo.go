@@ -60,6 +60,7 @@ func demoCommand() *cobra.Command {
 			s.config.Endpoints = append(s.config.Endpoints, receiver)
 
 			simulated := demo.Populate(simulation, clusters)
+			s.config.Rules.Checks = simulated.Checks
 			s.cloud = aws.NewAt(simulation.AWS().URL, s.config.AWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := demo.SetScene(ctx, services, simulated, tick)

@@ -67,7 +67,7 @@ func TestALargerDemoShowsEKSAnywhereAndWaitsForACommit(t *testing.T) {
 
 func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 	t.Parallel()
-	demo := slipway("demo", "--listen", "localhost:0").serves(t)
+	demo := slipway("demo", "--listen", "localhost:0", "--tick", "300ms").serves(t)
 	token := demo.printed(`API token: (\w+)`)
 	for _, text := range []string{`"blocks":true`, `"cause":"drain-blocked"`, "InsufficientInstanceCapacity", `"cause":"eviction-failed"`} {
 		await(t, text+" among the upgrades", func() bool {
@@ -82,6 +82,68 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 			return len(slices.DeleteFunc(clusters.Items, func(c api.Cluster) bool { return len(c.Warnings) > 0 || c.UpgradeID != "" })) >= want
 		})
 	}
+	requireImageMix(t, demo, token)
+	revertTheHaltedPatch(t, demo, token)
+}
+
+// requireImageMix checks that most groups are current, and that the others show each way of being behind or unknown.
+func requireImageMix(t *testing.T, demo serving, token string) {
+	t.Helper()
+	await(t, "the images to be mostly current", func() bool {
+		states, weeksBehind := map[string]int{}, map[bool]bool{} // by whether it is SSM that has a newer one
+		for _, s := range answer[api.List[api.ImageStatus]](demo, http.StatusOK, "GET /images?limit=500", token, nil).Items {
+			if states[s.State]++; s.State == "behind" && time.Since(s.BehindSince) > 14*24*time.Hour {
+				weeksBehind[s.Recommended] = true
+			}
+		}
+		return states["current"] > states["behind"]+states["unknown"] && states["unknown"] > 0 && len(weeksBehind) == 2
+	})
+}
+
+// revertTheHaltedPatch checks that the canary's checks passed before they failed, and pass again as it goes back.
+func revertTheHaltedPatch(t *testing.T, demo serving, token string) {
+	t.Helper()
+	rollout := func(id string) api.Rollout {
+		return answer[api.Rollout](demo, http.StatusOK, "GET /rollouts/"+id, token, nil)
+	}
+	outcomes := func(r api.Rollout, check string) (newestFirst []string) {
+		path := "GET /upgrades/" + r.Waves[0].Clusters[0].UpgradeID + "/checks?check=" + check
+		for _, result := range answer[api.List[api.CheckResult]](demo, http.StatusOK, path, token, nil).Items {
+			newestFirst = append(newestFirst, result.Outcome)
+		}
+		return slices.Compact(newestFirst)
+	}
+	patch := rollout(haltedPatchID(demo, token))
+	if patch.State != "needs-attention" || !strings.Contains(patch.WaitingFor, "HighErrorRate") || !patch.Waves[1].Upgrades[0].StartedAt.IsZero() {
+		t.Fatalf("the patch is %+v", patch)
+	}
+	testkit.WantEqual(t, outcomes(patch, "critical-alerts"), []string{"fail", "pass"})
+
+	back := answer[api.Rollout](demo, http.StatusCreated, "POST /rollouts/"+patch.ID+"/revert", token, nil)
+	poll := time.Tick(250 * time.Millisecond)
+	await(t, "the preview of the revert", func() bool { <-poll; back = rollout(back.ID); return back.State != "previewing" })
+	answer[api.Rollout](demo, http.StatusOK, "POST /rollouts/"+back.ID+"/approve", token, api.RolloutDecision{PlanHash: back.PlanHash, Reason: "nobody else is here"})
+	await(t, "the revert to end", func() bool { <-poll; back = rollout(back.ID); return back.State != "running" })
+	if back.State != "succeeded" {
+		t.Fatalf("the revert is %+v", back)
+	}
+	testkit.WantEqual(t, outcomes(back, "critical-alerts"), []string{"pass", "fail"})
+}
+
+func haltedPatchID(demo serving, token string) string {
+	demo.t.Helper()
+	found := answer[api.List[api.Rollout]](demo, http.StatusOK, "GET /rollouts?q=Kernel", token, nil).Items
+	if len(found) != 1 {
+		demo.t.Fatalf("the demo's patch rollouts are %+v", found)
+	}
+	return found[0].ID
+}
+
+// answer decodes the answer to a request of the API, such as "GET /clusters".
+func answer[T any](s serving, status int, request, token string, body any) (value T) {
+	s.t.Helper()
+	testkit.Check(json.Unmarshal([]byte(s.call(status, strings.Replace(request, " ", " "+api.Prefix, 1), token, body)), &value))
+	return value
 }
 
 func TestTheDemoListensOnLoopbackOnly(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"slipway/internal/demo"
@@ -29,7 +30,7 @@ var poisoned = regexp.MustCompile(`(?s)zq0zq.*?qz0qz`)
 // These name the fields that a round of the test leaves alone. Any other, and so any new one, is poisoned.
 const (
 	// Without these, a reply cannot be read at all.
-	envelopes = `apiVersion|resourceVersion|continue|nextToken|PaginationToken|.*(Time|Timestamp|Date|At)|Expiration|SecretString|SecretBinary|data|value\.data|AccessKeyId|SecretAccessKey|SessionToken|endpoint`
+	envelopes = `apiVersion|resourceVersion|continue|nextToken|PaginationToken|.*(Time|Timestamp|Date|At)|Expiration|SecretString|SecretBinary|data|value\.data|AccessKeyId|SecretAccessKey|SessionToken|endpoint|resultType`
 	// Slipway compares these with words of its own.
 	keywords = `kind|type|status|phase|reason|state|apiGroup|operator|key|uid|vpcId|Account|capacityType|amiType|errorCode|app`
 	// Without these, there is no upgrade.
@@ -137,8 +138,11 @@ func sceneWords(f demo.Fleet) string {
 		`none|shared|public|private|calls|slipway|[a-z2-7]{26}(-external-k8s)?|subnet-\w+`,
 		`(kube|eksa)-system|cilium(-operator)?|calico-node|aws-node|vpc-cni|kube-proxy|coredns`,
 	}
-	for _, c := range []*capisim.Cluster{f.Running, f.Awaiting, f.Finished, f.Unreachable, f.Anywhere, f.GitOps, f.Blocked, f.Risky, f.NoCapacity} {
+	for _, c := range []*capisim.Cluster{f.Running, f.Awaiting, f.Finished, f.Unreachable, f.Anywhere, f.GitOps, f.Blocked, f.Risky, f.NoCapacity, f.Canary, f.BehindCanary} {
 		words = append(words, c.Name)
+	}
+	for _, entry := range testkit.Must(demo.Config(time.Now())).Rules.Catalog { // an upgrade reads its new image back; the older ones are poisoned
+		words = append(words, entry.Images["aws"], entry.Images["vsphere"])
 	}
 	for _, c := range f.EKS {
 		words = append(words, c.CloudName)
@@ -152,6 +156,9 @@ func sceneWords(f demo.Fleet) string {
 // xmlText matches an element that holds text, and not a number.
 var xmlText = regexp.MustCompile(`<(\w+)>([^<]*[^<\d][^<]*)</`)
 
+// copySuffix is what Slipway adds to the name of a template, and so after the poison, for its copy.
+var copySuffix = regexp.MustCompile(`-v\d+-\d+-\d+-[0-9a-f]{6}$`)
+
 // poisoning adds the poison to each text of each reply, and takes it out of each request, so that the sandbox still knows its own names.
 func poisoning(sparedFields, sparedWords string) sandbox.Interceptor {
 	fields, words := regexp.MustCompile(`^(`+sparedFields+`)$`), regexp.MustCompile(`^(|true|false|`+sparedWords+`)$`)
@@ -159,7 +166,8 @@ func poisoning(sparedFields, sparedWords string) sandbox.Interceptor {
 		if fields.MatchString(field) || words.MatchString(text) {
 			return text
 		}
-		return text + poison
+		suffix := copySuffix.FindString(text)
+		return strings.TrimSuffix(text, suffix) + poison + suffix
 	}
 	return func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery = poisoned.ReplaceAllString(r.URL.Path, ""), "", poisoned.ReplaceAllString(r.URL.RawQuery, "")

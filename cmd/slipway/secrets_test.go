@@ -56,14 +56,19 @@ func TestNoCredentialGetsOutOfAnyFlow(t *testing.T) {
 oidc: {issuer: %s, clientId: slipway, clientSecret: %q, roles: [{group: shop, role: approver, selector: env=prod}]}
 notifications:
 - {name: chat, type: slack, url: %[3]s/broken/%[4]s}
-- {name: hook, type: webhook, url: "%[3]s/hook?key=%[5]s", secret: whsec_%[6]s}`,
+- {name: hook, type: webhook, url: "%[3]s/hook?key=%[5]s", secret: whsec_%[6]s}
+checks:
+- {name: shop, type: http, url: "%[3]s/health", tokenFromEnv: CHECK_TOKEN}`,
 		provider.Issuer(), planted.add("OIDC client secret", provider.ClientSecret), receiver.URL,
 		planted.new("webhook URL"), planted.new("webhook URL"), base64.StdEncoding.EncodeToString([]byte(planted.new("webhook secret")))))
+	o.env = remote{"CHECK_TOKEN": planted.new("check's token")}
+	planted.add("check's token", string(o.simulated.Checks[0].Token))
 
 	o.simulation.Intercept(planted.overhear)
 	o.open()
 	planted.add("API token", o.token)
 	planted.add("encryption key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
+	o.useChecks(&planted)
 	o.awaitStuckUpgrades()
 	o.useAccounts(&planted, provider)
 	o.useKubeconfigs(&planted)
@@ -159,6 +164,11 @@ func echo(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWrit
 	switch {
 	case strings.Contains(r.Name, "secrets"):
 		serve(rewriting{w, func(reply string) string { return reply[:len(reply)-4] }})
+	case r.Name == "prometheus":
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, `{"status": "error", "errorType": "bad_data", "error": "it came with %s"}`, r.Header.Get("Authorization"))
+	case r.Name == "alertmanager":
+		fmt.Fprintf(w, `[{"labels": {"alertname": "it came with %s", "header": %[1]q}}]`, r.Header.Get("Authorization"))
 	case strings.HasPrefix(r.Name, "sts:"), strings.HasPrefix(r.Name, "eks:"): // so that there are credentials to echo
 		serve(w)
 	default:
@@ -264,6 +274,26 @@ func keyPairFields(planted *secrets) string {
 	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))})
 	planted.add("kubeconfig's key", strings.Split(string(key), "\n")[1])
 	return fmt.Sprintf("    client-certificate-data: %s\n    client-key-data: %s\n", base64.StdEncoding.EncodeToString(cert), base64.StdEncoding.EncodeToString(key))
+}
+
+// useChecks waives the alert that has halted the demo's patch, so that its soak asks again, and gets the checks' token back. It then drafts the revert.
+func (o *tour) useChecks(planted *secrets) {
+	defer o.simulation.Intercept(planted.overhear)
+	o.simulation.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		// An echo about another cluster would hold that one's upgrade.
+		if (r.Name == "prometheus" || r.Name == "alertmanager") && strings.Contains(r.URL.RawQuery+string(r.Body), o.simulated.Canary.Name) {
+			echo(w, r, serve)
+		} else {
+			planted.overhear(w, r, serve)
+		}
+	})
+	patch := "POST " + api.Prefix + "/rollouts/" + haltedPatchID(o.serving, o.token)
+	var waived api.Rollout
+	testkit.Check(json.Unmarshal([]byte(o.must(http.StatusOK, patch+"/waive", api.RolloutDecision{Reason: "It is only the canary"})), &waived))
+	for _, message := range []string{"the query failed: it came with Bearer", "the alert it came with Bearer"} {
+		o.awaitShown("/upgrades/"+waived.Waves[0].Clusters[0].UpgradeID+"/checks", message)
+	}
+	o.must(http.StatusCreated, patch+"/revert", api.RolloutDecision{Reason: "It still fails"})
 }
 
 // useTheRest takes the actions that the demo's scene leaves out.

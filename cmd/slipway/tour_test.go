@@ -7,9 +7,11 @@ import (
 	"html"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +35,7 @@ type tour struct {
 	serving
 	t           *testing.T
 	dir, config string
+	env         remote // for the server and the commands
 	logFormat   string
 	simulation  *sandbox.Sandbox
 	simulated   demo.Fleet
@@ -55,8 +58,9 @@ func newTour(t *testing.T, config string) *tour {
 // open starts the server, which sets the demo's scene the first time. It returns once all has been read afresh.
 func (o *tour) open() {
 	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick}
-	s.config = testkit.Must(config.Read(o.config, func(string) string { return "" }))
+	s.config = testkit.Must(config.Read(o.config, func(name string) string { return o.env[name] }))
 	settings := testkit.Must(demo.Config(time.Now()))
+	settings.Rules.Checks = slices.Concat(o.simulated.Checks, s.config.Rules.Checks)
 	s.config.Rules, s.config.Lifecycle, s.config.AWS = settings.Rules, settings.Lifecycle, settings.AWS
 	accounts := settings.AWS.ClientConfig()
 	accounts.EKSRate = 1e6
@@ -176,7 +180,9 @@ func (o *tour) must(status int, request string, body any) string {
 
 // client runs a command to its end, and keeps all that it printed.
 func (o *tour) client(words string, args ...string) {
-	r := remoteAt(o.address, o.token).do(words, args...).start(o.t)
+	env := remoteAt(o.address, o.token)
+	maps.Copy(env, o.env)
+	r := env.do(words, args...).start(o.t)
 	<-r.ended
 	o.shown = append(o.shown, output{"terminal", "slipway " + words, fmt.Sprintln(&r.stdout, &r.stderr, r.err)})
 }
@@ -198,6 +204,9 @@ func (o *tour) readAll() {
 	o.readPages()
 	o.readJSON()
 	o.readCommands()
+	for _, id := range o.ids(api.Prefix + "/rollouts") {
+		o.must(http.StatusOK, "GET "+api.Prefix+"/rollouts/"+id+"/report?format=csv", nil)
+	}
 	for _, path := range []string{"/metrics", "/audit/export?format=csv", "/audit/export?format=jsonl", "/search?q=prod", "/search/suggestions?q=prod"} {
 		o.must(http.StatusOK, "GET "+path, nil)
 	}

@@ -10,10 +10,11 @@ import (
 	"slipway/internal/lifecycle"
 )
 
-// Config returns the settings that the demo runs under, with their dates set around now.
+// Config returns the settings that the demo runs under, with their dates set around now. Its checks come with the [Fleet].
 func Config(now time.Time) (config.Config, error) {
 	support, err := lifecycleAt(now)
-	return config.Config{Rules: rulesAt(now), Lifecycle: support, AWS: &config.AWS{
+	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now), Catalog: catalogAt(now)}
+	return config.Config{Rules: rules, Lifecycle: support, AWS: &config.AWS{
 		Regions:  []string{"eu-west-1", "us-east-1"},
 		Accounts: []config.Account{{Name: partnerAccount, RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
 		Interval: 20 * time.Second,
@@ -23,20 +24,10 @@ func Config(now time.Time) (config.Config, error) {
 // partnerAccount is the second AWS account that the sandbox fills.
 const partnerAccount = "partner"
 
-// rulesAt returns a catalog, a window and a freeze, none of which delays the demo's own upgrades.
-func rulesAt(now time.Time) fleet.Rules {
-	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now)}
-	for _, v := range []fleet.Version{{Major: 1, Minor: 32, Patch: 9}, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 1}, {Major: 1, Minor: 35}} {
-		rules.Catalog = append(rules.Catalog, fleet.CatalogEntry{Version: v, Images: map[string]string{
-			"vsphere": "ubuntu-2404-kube-" + v.String(), "tinkerbell": "https://images.invalid/ubuntu-" + v.String() + ".gz",
-		}})
-	}
-	return rules
-}
+const day = 24 * time.Hour
 
 // calendarAt applies only to clusters that the demo does not upgrade. Its window is open for the first ten hours, and its freeze is a week away.
 func calendarAt(now time.Time) fleet.Calendar {
-	const day = 24 * time.Hour
 	const teams = "team in (api,chat)"
 	opens := time.Duration(now.UTC().Add(-time.Hour).Hour()) * time.Hour
 	from := now.UTC().Truncate(day).AddDate(0, 0, 7)

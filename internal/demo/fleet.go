@@ -35,13 +35,20 @@ type Fleet struct {
 	Blocked    *capisim.Cluster // healthy at v1.33.5, for the demo to call BlockDrain on once preflight has passed
 	Risky      *capisim.Cluster // at v1.31.13, with a removed API in use, a dead webhook and a bare pod
 	NoCapacity *capisim.Cluster // healthy at v1.33.5, but its provider has no capacity for a new machine
+	// Canary and BehindCanary are healthy at v1.33.5, on vSphere, with an older image than the catalog's.
+	Canary, BehindCanary *capisim.Cluster
 
 	EKSBlocked *awssim.EKSCluster // a healthy EKS cluster at 1.33, used like Blocked
+
+	// Checks ask the fleet's Prometheus and Alertmanager. The scenes need them among the rules.
+	Checks  []fleet.TeamCheck
+	traffic *traffic
 }
 
 const (
 	sceneVersion  = "v1.33.5"
 	smallestFleet = 8
+	canaryIndex   = 5 // among the healthy clusters
 )
 
 var (
@@ -51,39 +58,42 @@ var (
 	fleetCNIs     = []string{"cilium", "calico", "cilium", "aws-node", "flannel"}
 )
 
-// problemClusters each have one problem for Slipway to explain.
+// problemClusters each have one problem for Slipway to explain. Those that a visitor can upgrade at once pin no AMI, so that none need be typed.
 var problemClusters = []struct {
 	team   string
+	build  int // of the AMI that it pins, if any
 	spec   func(*capisim.ClusterSpec)
 	setUp  func(*capisim.Cluster)
 	assign func(*Fleet, *capisim.Cluster)
 }{
-	{team: "checkout", spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
-	{team: "platform", spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
-	{team: "billing", spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
-	{team: "factory", setUp: rollToBrokenImage, spec: func(s *capisim.ClusterSpec) {
-		s.TemplateKind, s.Image = "VSphereMachineTemplate", "ubuntu-2404-kube-"+s.Version
-	}},
-	{team: "search", spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
+	{team: "checkout", build: newBuild, spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
+	{team: "platform", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
+	{team: "billing", build: oldBuild, spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
+	{team: "factory", spec: onVSphere, setUp: rollToBrokenImage},
+	{team: "search", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
 	{team: "ledger", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }},
 	{team: "edge", spec: func(s *capisim.ClusterSpec) { s.TemplateKind = "FakeMachineTemplate" }},
-	{team: "research", spec: func(s *capisim.ClusterSpec) { s.CNI = "" }},
+	{team: "research", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.CNI = "" }},
 	{team: "batch", setUp: func(c *capisim.Cluster) { c.SetFault(apiserver.Throttle) }},
 	{team: "stores", spec: func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd, s.CNI = "tinkerbell", true, "cilium" }},
 	{team: "media", spec: func(s *capisim.ClusterSpec) {
 		s.Workers = append(s.Workers, capisim.Pool{Name: "spot", Replicas: 3, MachinePool: true})
 	}},
-	{team: "archive", spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
-	{team: "payments", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
-	{team: "sensors", spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }},
-	{team: "identity", setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
+	{team: "archive", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
+	{team: "payments", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
+	{team: "sensors", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }},
+	{team: "identity", build: newBuild, setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
 		s.Version, s.Workers = sceneVersion, []capisim.Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
 	}},
-	{team: "reports", spec: func(s *capisim.ClusterSpec) { s.Version = "v1.31.13" }, setUp: addUpgradeRisks, assign: func(f *Fleet, c *capisim.Cluster) { f.Risky = c }},
-	{team: "training", spec: atSceneVersion, setUp: exhaustCapacity, assign: func(f *Fleet, c *capisim.Cluster) { f.NoCapacity = c }},
+	{team: "reports", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Version = "v1.31.13" }, setUp: addUpgradeRisks, assign: func(f *Fleet, c *capisim.Cluster) { f.Risky = c }},
+	{team: "training", build: newBuild, spec: atSceneVersion, setUp: exhaustCapacity, assign: func(f *Fleet, c *capisim.Cluster) { f.NoCapacity = c }},
 }
 
 func atSceneVersion(s *capisim.ClusterSpec) { s.Version = sceneVersion }
+
+func onVSphere(s *capisim.ClusterSpec) {
+	s.TemplateKind, s.Image = "VSphereMachineTemplate", vmTemplate(s.Version, oldBuild)
+}
 
 func addUpgradeRisks(c *capisim.Cluster) {
 	c.UseRemovedAPI("traffic-shaper")
@@ -132,6 +142,8 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 	for _, m := range managers {
 		f.Imports = append(f.Imports, m.Server)
 	}
+	oldRelease := s.AWS().RecommendedRelease("AL2023_x86_64_STANDARD", "1.33")
+	s.AWS().PublishRelease("1.33", 23*day)
 	populateAWS(s, &f, n/6)
 	f.CatchUp = s.AWS().CatchUp
 
@@ -141,16 +153,21 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 	})
 
 	featured := []**capisim.Cluster{&f.Running, &f.Awaiting, &f.Finished, &f.Unreachable}
+	patched := map[int]**capisim.Cluster{canaryIndex: &f.Canary, canaryIndex + 1: &f.BehindCanary}
 	workloads := n - len(f.Imports) - len(f.External) - 1
 	healthy := workloads - min(len(problemClusters), (workloads-len(featured))*2/3)
 	onEKS := min(len(eksEntries), max(1, (healthy-len(featured))*7/10)) // they replace the last healthy clusters
-	populateEKS(s, &f, onEKS)
+	populateEKS(s, &f, onEKS, oldRelease)
 	for i := range workloads {
 		cs := healthySpec(i)
 		manager := managers[sim.Count(cs.Labels["region"] == "us")%len(managers)]
 		switch {
 		case i < len(featured):
 			*featured[i] = manager.AddCluster(cs)
+		case patched[i] != nil && healthy-onEKS > canaryIndex+1:
+			atSceneVersion(&cs)
+			onVSphere(&cs)
+			*patched[i] = manager.AddCluster(cs)
 		case i < healthy-onEKS:
 			manager.AddCluster(cs)
 		case i >= healthy:
@@ -158,6 +175,9 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 			cs.Name = strings.Join([]string{problem.team, cs.Labels["env"], cs.Labels["region"]}, "-")
 			if problem.spec != nil {
 				problem.spec(&cs)
+			}
+			if problem.build > 0 {
+				cs.Image = ami(cs.Version, problem.build)
 			}
 			c := manager.AddCluster(cs)
 			if problem.setUp != nil {
@@ -168,6 +188,8 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 			}
 		}
 	}
+	f.traffic = &traffic{canary: f.Canary}
+	f.Checks = monitor(s, f.traffic)
 	return f
 }
 
@@ -186,6 +208,8 @@ func healthySpec(i int) capisim.ClusterSpec {
 	switch {
 	case i == 0:
 		cs.Workers = []capisim.Pool{{Name: "general", Replicas: 5}, {Name: "memory", Replicas: 4}}
+	case i == 4: // it is in the demo's rollout, which takes its images from the catalog
+		cs.Image = ami(cs.Version, newBuild)
 	case i%5 == 0:
 		cs.Workers = append(cs.Workers, capisim.Pool{Name: "memory", Replicas: 2})
 	}

@@ -164,13 +164,15 @@ type eksEntry struct {
 	at    location
 	spec  awssim.EKSSpec
 	setUp func(*Fleet, *awssim.EKSCluster)
+	// behind gives its groups the release before the one that SSM recommends.
+	behind bool
 }
 
 // eksEntries are in order of priority: a small fleet has only the first few.
 var eksEntries = []eksEntry{
-	{at: homeEU, spec: awssim.EKSSpec{Name: "api-prod-eu"}},
+	{at: homeEU, spec: awssim.EKSSpec{Name: "api-prod-eu"}, behind: true},
 	{at: homeUS, spec: awssim.EKSSpec{Name: "api-prod-us"}},
-	{at: homeEU, spec: awssim.EKSSpec{Name: "api-staging-eu"}},
+	{at: homeEU, spec: awssim.EKSSpec{Name: "api-staging-eu"}, behind: true},
 	{at: partnerEU, spec: awssim.EKSSpec{Name: "portal-prod-eu"}},
 	{at: homeUS, setUp: addFailingInsights, spec: awssim.EKSSpec{
 		Name: "warehouse-prod-us", Version: "1.31",
@@ -199,13 +201,16 @@ func addFailingInsights(_ *Fleet, c *awssim.EKSCluster) {
 }
 
 // populateEKS adds the first n eksEntries to the fleet, and creates eksToImport.
-func populateEKS(s *sandbox.Sandbox, f *Fleet, n int) {
+func populateEKS(s *sandbox.Sandbox, f *Fleet, n int, oldRelease string) {
 	blocks := 200
 	add := func(entry eksEntry) {
 		blocks++
 		region := s.AWS().Region(entry.at.accountID, entry.at.region)
 		entry.spec.Tags = labelsOf(entry.spec.Name)
 		entry.spec.VPC = region.AddVPC(awssim.VPCSpec{Name: entry.spec.Name, CIDR: fmt.Sprintf("10.%d.0.0/16", blocks), Tags: map[string]string{}})
+		if entry.behind {
+			entry.spec.Groups = []awssim.EKSGroup{{Name: "general", Nodes: 3, Release: oldRelease}, {Name: "memory", Nodes: 2, Release: oldRelease}}
+		}
 		c := region.AddEKSCluster(entry.spec)
 		if entry.setUp != nil {
 			entry.setUp(f, c)

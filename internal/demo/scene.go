@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/auth"
@@ -44,10 +46,21 @@ func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, 
 		}
 	}
 
-	for _, act := range []func(context.Context, Fleet) error{s.importExternal, s.importEKS, s.driftVPCTags, s.finishUpgrade, s.makeUnreachable, s.blockDrain, s.failEviction, s.requestUpgrades, s.startRollout} {
-		if err := act(ctx, simulated); err != nil {
-			return "", fmt.Errorf("prepare the demo: %w", err)
+	// The patch mostly waits for its soak, so it runs beside the rest.
+	acts, acting := errgroup.WithContext(ctx)
+	acts.Go(func() error { return s.haltPatch(acting, simulated) })
+	acts.Go(func() error {
+		for _, act := range []func(context.Context, Fleet) error{
+			s.importExternal, s.importEKS, s.driftVPCTags, s.finishUpgrade, s.makeUnreachable, s.blockDrain, s.failEviction, s.requestUpgrades, s.startRollout, s.schedulePatches,
+		} {
+			if err := act(acting, simulated); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+	if err := acts.Wait(); err != nil {
+		return "", fmt.Errorf("prepare the demo: %w", err)
 	}
 	return s.Accounts.CreateTokenFor(ctx, string(account.Admin), "demo", 0)
 }
@@ -175,7 +188,7 @@ func (s scene) awaitUpgrade(ctx context.Context, id string, done func(fleet.Upgr
 	return u, err
 }
 
-// request requests an upgrade to the next minor version.
+// request requests an upgrade to the next minor version. A cluster that pins an AMI gets the catalog's.
 func (s scene) request(ctx context.Context, simulated *capisim.Cluster, images fleet.Images) (fleet.Upgrade, error) {
 	c, err := s.awaitStable(ctx, simulated.Name)
 	if err != nil {
@@ -184,6 +197,9 @@ func (s scene) request(ctx context.Context, simulated *capisim.Cluster, images f
 	next := map[string]string{"v1.31.13": "v1.32.9", "v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version]
 	if c.PicksPatch() {
 		next = "1.34"
+	}
+	if strings.HasPrefix(simulated.Spec.Image, "ami-") {
+		images.Default = ami(next, newBuild)
 	}
 	request, err := fleet.ParseRequest(next, images, false)
 	if err != nil {

@@ -38,16 +38,22 @@ func (s scene) startRollout(ctx context.Context, _ Fleet) error {
 		return err
 	}
 
-	r, err := s.Rollouts.Request(ctx, s.users[account.Operator], fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
+	_, err = s.launch(ctx, fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
 		{Name: "Canary", ClusterIDs: nonProd[:1], Soak: time.Minute},
 		{Name: "Staging", ClusterIDs: nonProd[1:], Concurrency: 3, Soak: time.Minute},
 		{Name: "Production", ClusterIDs: prod, Concurrency: 2, Approval: true},
 	}})
+	return err
+}
+
+// launch requests a rollout, and approves it.
+func (s scene) launch(ctx context.Context, request fleet.RolloutRequest) (fleet.Rollout, error) {
+	r, err := s.Rollouts.Request(ctx, s.users[account.Operator], request)
 	if err == nil {
 		r, err = s.Rollouts.AwaitPreview(ctx, r.ID, time.Minute)
 	}
 	if err == nil {
-		_, err = s.Rollouts.Decide(ctx, r.ID, fleet.Decision{Action: fleet.Approve, By: s.users[account.Approver], PlanHash: r.PlanHash})
+		r, err = s.Rollouts.Decide(ctx, r.ID, fleet.Decision{Action: fleet.Approve, By: s.users[account.Approver], PlanHash: r.PlanHash})
 	}
-	return err
+	return r, err
 }

@@ -15,6 +15,7 @@ import (
 	awssim "slipway/internal/sandbox/aws"
 	capisim "slipway/internal/sandbox/capi"
 	kubesim "slipway/internal/sandbox/kube"
+	monitoringsim "slipway/internal/sandbox/monitoring"
 	"slipway/internal/sandbox/sim"
 )
 
@@ -52,13 +53,13 @@ func (s *Sandbox) AddManagement(name, apiVersion string) *capisim.Management {
 	return capisim.NewManagement(s.Host, name, apiVersion)
 }
 
-// Interceptor receives every request to the sandbox's API servers and AWS. It may call serve, or answer in its own way.
+// Interceptor receives every request to the sandbox's API servers, AWS and monitoring. It may call serve, or answer in its own way.
 type Interceptor func(w http.ResponseWriter, r Request, serve func(http.ResponseWriter))
 
 // Request is an intercepted request.
 type Request struct {
 	*http.Request
-	// Name gives the operation and its object, and is the same on every run: "PATCH machinedeployments/prod-a", or "ec2:CreateTags".
+	// Name gives the operation and its object, and is the same on every run: "PATCH machinedeployments/prod-a", "ec2:CreateTags" or "prometheus".
 	Name   string
 	Body   []byte
 	Writes bool // true unless the request is known to be a read
@@ -84,6 +85,9 @@ var apiPrefix = regexp.MustCompile(`^/clusters/\w+/(apis?/([^/]+/)?v[^/]+/(names
 func describeRequest(r *http.Request, body []byte) Request {
 	if name, writes, ok := awssim.DescribeRequest(r, body); ok {
 		return Request{r, name, body, writes}
+	}
+	if name, ok := monitoringsim.DescribeRequest(r); ok {
+		return Request{r, name, body, false}
 	}
 	dryRun := r.URL.Query().Has("dryRun") || bytes.Contains(body, []byte(`"dryRun"`)) || strings.HasSuffix(r.URL.Path, apiserver.ReviewPath)
 	return Request{r, r.Method + " " + apiPrefix.ReplaceAllString(r.URL.Path, ""), body, r.Method != http.MethodGet && !dryRun}
