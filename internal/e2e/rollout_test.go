@@ -25,10 +25,22 @@ type rolloutClient struct {
 
 func launch(p binary.Program, request string) *rolloutClient {
 	p.T.Helper()
-	c := &rolloutClient{p, binary.Call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
-	c.await("previewing")
+	c := preview(p, "POST /rollouts", request)
 	c.decide("approve", "")
 	return c
+}
+
+// preview makes a request that drafts a rollout, and waits for its preview.
+func preview(p binary.Program, request, body string) *rolloutClient {
+	p.T.Helper()
+	c := &rolloutClient{p, binary.Call[api.Rollout](p, http.StatusCreated, request, body)}
+	c.await("previewing")
+	return c
+}
+
+func (c *rolloutClient) read() {
+	c.T.Helper()
+	c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "GET /rollouts/"+c.ID, "")
 }
 
 func (c *rolloutClient) decide(action, clusterID string) {
@@ -41,7 +53,7 @@ func (c *rolloutClient) decide(action, clusterID string) {
 func (c *rolloutClient) await(past string) {
 	c.T.Helper()
 	await(c.T, "the rollout to be past "+past, func() bool {
-		c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "GET /rollouts/"+c.ID, "")
+		c.read()
 		return c.State != past
 	})
 	c.T.Log(c.State, c.WaitingFor+c.Outcome)

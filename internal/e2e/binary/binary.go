@@ -47,9 +47,14 @@ func NoAWS(t *testing.T) []string {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	t.Cleanup(standIn.Close)
+	return AWSAt(standIn.URL)
+}
+
+// AWSAt returns the variables that lead every call to AWS to one URL, with dummy keys.
+func AWSAt(url string) []string {
 	return []string{
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
-		"AWS_ENDPOINT_URL=" + standIn.URL, "AWS_ENDPOINT_URL_STS=" + standIn.URL,
+		"AWS_ENDPOINT_URL=" + url, "AWS_ENDPOINT_URL_STS=" + url,
 	}
 }
 

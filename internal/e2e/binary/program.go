@@ -3,7 +3,6 @@
 package binary
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -34,6 +33,15 @@ func (s *Server) Admin() Program {
 // Call checks the status of a request such as "GET /clusters", and decodes the answer.
 func Call[T any](p Program, status int, request, body string) (answer T) {
 	p.T.Helper()
+	if text := p.Text(status, request, body); strings.TrimSpace(text) != "" {
+		testkit.Check(json.Unmarshal([]byte(text), &answer))
+	}
+	return answer
+}
+
+// Text is Call for an answer in any format.
+func (p Program) Text(status int, request, body string) string {
+	p.T.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	r := testkit.Must(http.NewRequestWithContext(p.T.Context(), method, p.URL+path, strings.NewReader(body)))
 	r.Header = http.Header{"Authorization": {"Bearer " + p.Token}, "Content-Type": {"application/json"}}
@@ -46,8 +54,5 @@ func Call[T any](p Program, status int, request, body string) (answer T) {
 	if response.StatusCode != status {
 		p.T.Fatalf("%s: status %d, want %d: %s", request, response.StatusCode, status, text)
 	}
-	if len(bytes.TrimSpace(text)) > 0 {
-		testkit.Check(json.Unmarshal(text, &answer))
-	}
-	return answer
+	return string(text)
 }
