@@ -72,7 +72,7 @@ func TestTheKeyboardAloneFindsAnUpgradeWhoseTimesAreInTheViewersZone(t *testing.
 
 	// In a field, a slash is only text.
 	b.Open(demo.URL + "/audit")
-	requireLocalTimes(b, ".audit td > time", tokyo)
+	requireLocalTimes(b, ".audit td > time[data-clock]", tokyo)
 	b.Fill("actor", "a")
 	b.Press("/")
 	b.Await(`document.activeElement.name === "actor" && document.activeElement.value === "a/"`)
