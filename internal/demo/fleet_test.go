@@ -20,7 +20,7 @@ import (
 
 func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 	t.Parallel()
-	for n, want := range map[int]int{0: 40, 1: 8, 9: 9, 17: 17, 60: 60} {
+	for n, want := range map[int]int{0: 40, 1: 8, 9: 9, 17: 17, 30: 30, 60: 60} {
 		demo, names := populated(t, n), map[string]bool{}
 		for _, server := range demo.Imports {
 			if _, _, err := (kube.Inspector{}).Inspect(t.Context(), fleet.Target{Kubeconfig: server.Kubeconfig()}); err != nil {
@@ -39,6 +39,9 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 		}
 		if len(names) != want || slices.Contains([]*capisim.Cluster{demo.Running, demo.Awaiting, demo.Finished, demo.Unreachable}, nil) {
 			t.Errorf("Populate(%d) made %d clusters, want %d; the fleet is %+v", n, len(names), want, demo)
+		}
+		if patched := want >= 40; (demo.Canary != nil) != patched || (demo.BehindCanary != nil) != patched {
+			t.Errorf("Populate(%d) has the canary %v, and behind it %v", n, demo.Canary != nil, demo.BehindCanary != nil)
 		}
 	}
 }
