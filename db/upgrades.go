@@ -57,6 +57,11 @@ func (r Reader) UnfinishedUpgradeIDs(ctx context.Context, clusterID string) ([]s
 	return all(ctx, r, itself[string], `SELECT id FROM upgrades WHERE cluster_id = ? AND ended_at = 0`, clusterID)
 }
 
+// LastStarted returns the upgrade of a cluster that started last.
+func (r Reader) LastStarted(ctx context.Context, clusterID string) (fleet.Upgrade, error) {
+	return one(ctx, r, "upgrade", upgrades.fields, upgrades.query(`WHERE cluster_id = ? AND started_at > 0 ORDER BY started_at DESC LIMIT 1`), clusterID)
+}
+
 // RevertOf returns the latest upgrade that was drafted to undo u.
 func (r Reader) RevertOf(ctx context.Context, u fleet.Upgrade) (fleet.Upgrade, error) {
 	return one(ctx, r, "revert", upgrades.fields, upgrades.query(`WHERE cluster_id = ? AND created_at >= ? AND plan ->> 'reverts' = ? ORDER BY created_at DESC LIMIT 1`),

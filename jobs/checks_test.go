@@ -244,6 +244,10 @@ func TestAnAlertInASoakHaltsWhateverTheToleranceUntilItIsWaived(t *testing.T) {
 	c.requireWritten("canary")
 
 	testkit.Check(c.try(waiver))
+	if left := c.rollout().Waves[0].SoakEnd().Sub(c.Now()); left < 50*time.Minute {
+		t.Errorf("the soak has %s left, so it ran on during the halt", left)
+	}
+	c.skew.Add(int64(time.Hour))
 	c.awaitRollout(fleet.Succeeded, "Upgraded 2 clusters")
 }
 

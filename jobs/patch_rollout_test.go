@@ -2,10 +2,13 @@ package jobs_test
 
 import (
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"slipway/internal/account"
+	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	capisim "slipway/internal/sandbox/capi"
@@ -182,6 +185,7 @@ func TestARevertTakesEachTouchedClusterBackTheLatestFirstThoughTheAlertStillFire
 	testkit.WantError(t, err, fault.Conflict, "already reverts this one")
 	requireEqual(t, "the states", []fleet.UpgradeState{c.rollout().State, back.rollout().State}, []fleet.UpgradeState{fleet.Cancelled, fleet.AwaitingApproval})
 	requireEqual(t, "the title", back.upgradeOf("dev").upgrade().Plan.Title(), "Revert to "+firstImage)
+	requireWords(t, back.upgradeOf("staging").upgrade().Preflight.Waivers[0].Issues[0].Message, "Errors is firing")
 
 	back.decide(fleet.Approve)
 	r := back.awaitRollout(fleet.Succeeded, "2 clusters")
@@ -200,12 +204,104 @@ func TestRevertingTheCanaryTakesItsProofFromTheRollout(t *testing.T) {
 	c.awaitRollout(fleet.Running, "soaks until")
 	back := c.single("canary")
 	back.id = testkit.Must(c.upgrades.Revert(c.ctx(), operator, c.member("canary").UpgradeID, "")).ID
-	requireEqual(t, "the rollout", c.rollout().State, fleet.AwaitingApproval)
+	c.awaitHalt("cy has asked to revert it")
+	c.decide(fleet.Resume)
+	c.awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
 	requireEqual(t, "the revert", back.upgrade().State, fleet.AwaitingApproval)
 	back.decide(fleet.Approve)
 	back.awaitSuccess()
 	c.awaitImage("canary", firstImage)
 	c.requireWritten("canary")
+	_, err := c.upgrades.Revert(c.ctx(), operator, back.id, "")
+	testkit.WantError(t, err, fault.Conflict, "it is itself a revert")
+}
+
+func TestRevertingTheCanaryHaltsAWaveThatOnlyWaitsForItsWindow(t *testing.T) {
+	c := newFixture(t, hasPatch, func(w *fixture) {
+		w.Rules.Calendar.Freezes = []fleet.Freeze{{Name: "sale", Selector: "wave=2", Until: time.Now().Add(time.Hour)}}
+	}).gather(in("1", "canary", pinsImage), in("2", "prod", pinsImage)).patches(waves(1, "1", "2"))
+	c.decide(fleet.Approve)
+	c.awaitRollout(fleet.Running, "the end of the freeze")
+	testkit.Must(c.upgrades.Revert(c.ctx(), operator, c.member("canary").UpgradeID, "a bad kernel"))
+	requireEqual(t, "the rollout", c.rollout().State, fleet.NeedsAttention)
+}
+
+func TestACanaryThatAlreadyHasThePatchProvesNothing(t *testing.T) {
+	c := newFixture(t, hasPatch).gather(in("1", "canary", func(s *capisim.ClusterSpec) { s.Image = patchedImage }), in("2", "prod", pinsImage)).patches(soaking("1", "2"))
+	requireEqual(t, "the canary", c.member("canary").State(), fleet.MemberAlreadyThere)
+	c.decide(fleet.Approve)
+	r := c.awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
+	requireWords(t, strings.Join(r.Warnings(fleet.Forecast{}), "\n"), "No earlier wave soaks the patch or image of prod")
+	c.requireWritten()
+}
+
+func TestAnOlderPatchRolloutDoesNotTakeAClusterBack(t *testing.T) {
+	c := newFixture(t, hasPatch).gather(in("1", "a", pinsImage), in("1", "b", pinsImage)).patches(waves(1, "1"))
+	c.publish(firstImage + "-january")
+	c.skew.Add(int64(time.Second))
+	a := c.single("a").patch()
+	a.decide(fleet.Approve)
+	a.awaitSuccess()
+	c.decide(fleet.Approve)
+	c.awaitRollout(fleet.Succeeded, "with 1 skipped")
+	requireWords(t, c.member("a").Detail(), "it has taken a later patch")
+}
+
+func TestAnImageForAnArchitectureReplacesNoImageForGPUs(t *testing.T) {
+	arm := capisim.Pool{Name: "arm", Replicas: 1, Arch: "arm64", Image: "ami-0aaa"}
+	plain, gpu := in("1", "plain"), in("1", "gpu")
+	plain.Image, plain.Workers = "ami-0x86", []capisim.Pool{arm, {Name: "idle", Arch: "arm64", Image: "ami-0aaa"}}
+	gpu.Image, gpu.Workers = "ami-0x86", []capisim.Pool{arm, {Name: "ml", Replicas: 1, Arch: "arm64", Image: "ami-0bbb"}}
+	c := newFixture(t, hasPatch, func(w *fixture) {
+		w.Rules.Catalog[1].Groups = []fleet.CatalogGroup{{Arch: "arm64", Images: map[string]string{"aws": "ami-0ccc"}}}
+	}).gather(plain, gpu)
+	c.await("every group to be behind", func() bool { return c.imageStates()[fleet.ImageBehind] == 6 })
+	c = c.patches(waves(1, "1"))
+	requireWords(t, c.member("gpu").Detail(), "would replace different images")
+	images := display.Strings(c.upgradeOf("plain").upgrade().Plan.ImageChanges, func(change fleet.ImageChange) string { return change.To.Image })
+	requireEqual(t, "the images", images, []string{patchedImage, "ami-0ccc", "ami-0ccc"})
+}
+
+func TestARolloutsRevertWaitsForAWriteAndForARequest(t *testing.T) {
+	c := newFixture(t, hasPatch).gather(in("1", "a", pinsImage), in("2", "b", pinsImage)).patches(waves(1, "1", "2"))
+	writing, release := make(chan struct{}), make(chan struct{})
+	held := sync.OnceFunc(func() { close(writing); <-release })
+	c.driver.onApply(func(step fleet.Step, call func() error) error {
+		if strings.HasPrefix(step.Object.Name, "b-") && !step.Copies() {
+			held()
+		}
+		return call()
+	})
+	c.decide(fleet.Approve)
+	<-writing
+	_, err := c.rollouts.Revert(c.ctx(), operator, c.id, "")
+	close(release)
+	testkit.WantError(t, err, fault.Conflict, "Slipway is writing to b just now")
+
+	c.awaitRollout(fleet.Succeeded, "")
+	request := c.single("a").submit(withImage("ami-" + newVersion))
+	back := c.open(testkit.Must(c.rollouts.Revert(c.ctx(), operator, c.id, "")).ID)
+	back.decide(fleet.Approve)
+	back.awaitRollout(fleet.Running, "another upgrade of the cluster is active, "+request.id)
+	request.decide(fleet.Reject)
+	back.awaitRollout(fleet.Succeeded, "2 clusters")
+}
+
+func TestAScheduleOffersAgainWhatCouldNotGoButNotWhatWasRejected(t *testing.T) {
+	c := newFixture(t, hasPatch, func(w *fixture) { w.Rules.Catalog[1].Version = parsed("v1.33.6") }).gather(in("1", "a")) // it pins no image
+	busy := c.single("a").submit(fleet.Request{})
+	testkit.Must(c.rollouts.SavePattern(c.ctx(), operator, "Usual", waves(1, "1")))
+	testkit.Must(c.rollouts.SchedulePattern(c.ctx(), operator, "Usual", fleet.ScheduleRequest{Every: "weekly"}))
+	nextWeek := func() fleet.Schedule {
+		c.skew.Add(int64(7 * 24 * time.Hour))
+		testkit.Check(c.rollouts.DraftScheduled(c.ctx()))
+		return testkit.Must(c.DB.Pattern(c.ctx(), "Usual")).Schedule
+	}
+	testkit.Check(c.rollouts.DraftScheduled(c.ctx()))
+	requireEqual(t, "the first draft", c.open(testkit.Must(c.DB.Pattern(c.ctx(), "Usual")).Schedule.RolloutID).rollout().State, fleet.Failed)
+	busy.decide(fleet.Reject)
+	c.open(nextWeek().RolloutID).decide(fleet.Reject)
+	requireWords(t, nextWeek().LastResult, "nothing new")
 }
 
 func TestAPatchThatACheckHoldsHalfWayIsReverted(t *testing.T) {

@@ -3,11 +3,9 @@ package views
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"slipway/internal/display"
 	"slipway/internal/fleet"
@@ -154,18 +152,8 @@ func (m *markdown) machines(u *fleet.Upgrade) {
 // markdown is a document that escapes every value. Only a format string can hold markup.
 type markdown []byte
 
-// markup matches what could begin emphasis, code, HTML, a cell, a formula, a mention or a link of any kind.
-var markup = regexp.MustCompile("[\\\\`*_~<>&\\[\\]|#$@]|://|(?i:www)\\.")
-
 func (m *markdown) line(format string, values ...any) {
-	texts := make([]any, len(values))
-	for i, value := range values {
-		texts[i] = markup.ReplaceAllStringFunc(display.OneLine(fmt.Sprint(value)), func(found string) string {
-			mark := strings.IndexFunc(found, func(r rune) bool { return !unicode.IsLetter(r) })
-			return found[:mark] + `\` + found[mark:]
-		})
-	}
-	*m = fmt.Appendf(*m, format+"\n", texts...)
+	*m = display.AppendMarkdown(*m, format, values...)
 }
 
 func (m *markdown) row(cells ...any) { m.line(strings.Repeat("| %s ", len(cells))+"|", cells...) }

@@ -1,10 +1,6 @@
 package views
 
-import (
-	"slices"
-
-	"slipway/internal/fleet"
-)
+import "slipway/internal/fleet"
 
 // Revert is the latest upgrade or rollout that was drafted to undo another. The zero Revert means none.
 type Revert struct {
@@ -21,10 +17,16 @@ func (r Rollout) offersRevert() bool { return r.WhyNoWayBack() == "" && !r.Rever
 
 // failedBeforeRevert returns what the team's checks had against the cluster when a revert was drafted.
 func failedBeforeRevert(u *fleet.Upgrade) []fleet.HealthIssue {
-	if u.Plan.Reverts == "" {
-		return nil
+	if waivers := u.Preflight.Waivers; len(waivers) > 0 && waivers[0].By == fleet.System {
+		return waivers[0].Issues
 	}
-	return slices.DeleteFunc(slices.Clone(u.Checks.Waived), func(issue fleet.HealthIssue) bool {
-		return slices.ContainsFunc(u.Preflight.Waivers, func(w fleet.Waiver) bool { return slices.Contains(w.Issues, issue) })
-	})
+	return nil
+}
+
+// waiversByPeople leaves out the waiver of failedBeforeRevert, which has a place of its own.
+func waiversByPeople(u *fleet.Upgrade) []fleet.Waiver {
+	if failedBeforeRevert(u) != nil {
+		return u.Preflight.Waivers[1:]
+	}
+	return u.Preflight.Waivers
 }

@@ -351,7 +351,7 @@ func (v View) tolerated(u *fleet.Upgrade) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		for _, w := range u.Preflight.Waivers {
+		for _, w := range waiversByPeople(u) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<div class=\"finding warn waiver\"><p class=\"override\">Waived by <strong>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -42,7 +42,7 @@ func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (
 // allowsLimitedRole reports whether a route without a resource ID is safe for a role limited by selector. A new write route is not, until it is listed here.
 func allowsLimitedRole(method, collection string) bool {
 	if method == http.MethodGet {
-		return "/"+collection != metricsPath // every other GET is filtered by Services.Read
+		return "/"+collection != metricsPath && collection != "config" // every other GET is filtered by Services.Read
 	}
 	return slices.Contains([]string{"logout", "account", "rollouts"}, collection)
 }

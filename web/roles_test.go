@@ -89,7 +89,7 @@ func TestALimitedRoleReadsNothingOfOtherTeamsOnAnyRouteOrSocket(t *testing.T) {
 	admin, telling := s.program(account.Admin), 0
 	for name, least := range leastRole {
 		route, isGet := strings.CutPrefix(name, "GET ")
-		if !isGet || least == "anyone" || least == "admin" || route == socketPath || route == metricsPath {
+		if !isGet || least == "anyone" || least == "admin" || route == socketPath || route == metricsPath || route == "/api/v1/config" {
 			continue
 		}
 		path := strings.Replace(route, ":id", shop[collectionOf(route)], 1) + map[bool]string{true: "?q=e"}[collectionOf(route) == "search"]
@@ -133,7 +133,7 @@ func TestALimitedRoleIsAdmittedOnlyWhereItHolds(t *testing.T) {
 	_, limited := s.member("ada", shopOperator)
 	_, alsoViewer := s.member("ben", shopOperator, fleetViewer)
 	wholeFleetOnly := []string{
-		"GET /metrics", "POST /fleet/pause", "POST /vpcs/refresh", "POST /eks-clusters/refresh", "PUT /wave-patterns/:name", "DELETE /wave-patterns/:name",
+		"GET /metrics", "GET /config", "POST /fleet/pause", "POST /vpcs/refresh", "POST /eks-clusters/refresh", "PUT /wave-patterns/:name", "DELETE /wave-patterns/:name",
 		"PUT /wave-patterns/:name/schedule", "POST /wave-patterns/schedule",
 	}
 

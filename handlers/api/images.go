@@ -23,6 +23,7 @@ type GroupImage struct {
 	Image           string `json:"image,omitempty" doc:"A machine image. On EKS, an AMI release or a custom AMI."`
 	Template        string `json:"template,omitempty" doc:"A machine template, or on EKS a launch template."`
 	TemplateVersion string `json:"templateVersion,omitempty" doc:"Of the launch template."`
+	Arch            string `json:"architecture,omitempty" doc:"In a target, set if the catalog has it for the whole architecture."`
 }
 
 // ImageChange is how a plan changes one group within its minor.

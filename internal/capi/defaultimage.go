@@ -24,7 +24,7 @@ var (
 	hardwareInName   = regexp.MustCompile(`(?i)gpu|nvidia|cuda|windows|\bwin\b|` + armInName.String())
 )
 
-// defaulted reports whether the group gets the request's default image or the catalog's image for its provider.
+// defaulted reports whether the group gets the request's default image or the catalog's image for its provider or architecture.
 func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" && !g.targeted }
 
 // replaced returns the part of the pin that the new image replaces, without any lookup tags that stay.
@@ -57,7 +57,11 @@ func (g groupChoice) specialHardware(cluster string) bool {
 	if g.failing && !g.Moves { // the wrong architecture may be why the image fails
 		image = armInName.ReplaceAllString(image, "")
 	}
-	return g.pin.Platform != "" || hardwareInName.MatchString(strings.TrimPrefix(g.Name, cluster)+" "+image)
+	platform, words := g.pin.Platform, strings.TrimPrefix(g.Name, cluster)+" "+image
+	if g.forArch { // the new image is for this architecture
+		platform, words = armInName.ReplaceAllString(platform, ""), armInName.ReplaceAllString(words, "")
+	}
+	return platform != "" || hardwareInName.MatchString(words)
 }
 
 // sameHardware reports whether the new image's name shows the same family or hardware as the old one's.

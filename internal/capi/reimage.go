@@ -46,7 +46,8 @@ type choice struct {
 	image    string           // empty if the request has none for the group
 	next     machineimage.Pin // what the template has with that image
 	changes  []fleet.Change   // none if the template has that image
-	targeted bool             // the catalog has that image for this group in particular
+	targeted bool             // the catalog has that image for this group by name
+	forArch  bool             // the catalog has it for the group's architecture
 }
 
 // choose picks the group's own image, or else the default, or else the catalog's. The catalog's image, and the default for a pool,
@@ -70,7 +71,8 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 		image = strings.TrimSpace(p.Request.Images.Default)
 	}
 	if image == "" && pinned && p.takesListedImage(m) {
-		image, c.targeted = p.listedImage(m), p.Request.Targets[m.group].Image != ""
+		target := p.Request.Targets[m.group]
+		image, c.targeted, c.forArch = p.listedImage(m), target.Image != "" && target.Arch == "", target.Arch != ""
 	}
 	if image == "" && pinned && m.Moves && p.provider().installsKubelet {
 		image = c.pin.Image // it stays, and preflight still checks its name for an old version

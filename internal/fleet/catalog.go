@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,14 +18,6 @@ type CatalogEntry struct {
 	Images   map[string]string // by provider
 	Groups   []CatalogGroup    // the first that matches a group wins over Images
 	Released time.Time         // zero if the entry does not say
-}
-
-// CatalogGroup gives other images, or a version of their template, to the groups of one name or architecture.
-type CatalogGroup struct {
-	Name            string // empty for any
-	Arch            string // empty for any
-	Images          map[string]string
-	TemplateVersion string
 }
 
 // Catalog resolves a rollout's minor to a patch version and images. The first matching entry wins.
@@ -133,14 +124,13 @@ func CheckImages(hops []Hop, first Plan) error {
 }
 
 // hop returns the hop to the catalog's patch of a minor if anyPatch is set, and otherwise to the exact version.
-func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (Hop, error) {
+func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (hop Hop, err error) {
 	minorOnly := c.PicksPatch()
 	i := slices.IndexFunc(cat, func(e CatalogEntry) bool {
 		return e.Selector.Matches(c.Labels) && e.Version.Series() == minor.Series() && (anyPatch || e.Version == exact || minorOnly)
 	})
-	var hop Hop
 	if i >= 0 {
-		hop = cat[i].hop(c, c.UpgradeInventory(nil))
+		hop, err = cat[i].hop(c, c.UpgradeInventory(nil))
 	}
 	switch {
 	case minorOnly:
@@ -150,70 +140,11 @@ func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (
 	case i < 0:
 		return hop, errNoEntry(minor)
 	}
-	return hop, nil
+	return hop, err
 }
 
 func errNoEntry(minor Version) error {
 	return fault.Errorf(fault.Conflict, "the catalog has no patch of %s for it: add one to the config file", minor.Series())
-}
-
-// hop returns the entry's version, and as much of its images as applies to the cluster.
-func (e CatalogEntry) hop(c Cluster, inventory Inventory) Hop {
-	hop := Hop{Version: e.Version.String(), Images: maps.Clone(e.Images)}
-	maps.DeleteFunc(hop.Images, func(provider, _ string) bool {
-		return !slices.ContainsFunc(c.Source.Groups, func(g Group) bool { return ProviderOf(g.TemplateKind) == provider })
-	})
-	for _, g := range c.Source.Groups {
-		if image := e.imageFor(c, g, inventory); image != "" {
-			hop.setTarget(g.String(), GroupImage{Image: image})
-		}
-	}
-	for _, g := range inventory.Groups {
-		if version := e.templateVersionFor(g); version != "" && g.OwnImage {
-			hop.setTarget(g.String(), GroupImage{Template: g.Template, TemplateVersion: version})
-		}
-	}
-	return hop
-}
-
-// controlPlaneName stands for the control plane among a catalog's groups.
-const controlPlaneName = "control-plane"
-
-// generatedSuffix is what a ClusterClass adds to the name of each group.
-var generatedSuffix = regexp.MustCompile(`-[a-z0-9]{5}$`)
-
-// imageFor returns the image that the entry has for this group in particular, or "". A group's name may lack the cluster's.
-func (e CatalogEntry) imageFor(c Cluster, g Group, inventory Inventory) string {
-	short := strings.TrimPrefix(g.Name, c.Source.Name+"-")
-	names := []string{g.Name, short}
-	if g.ControlPlane {
-		names = append(names, controlPlaneName)
-	} else if inventory.HasClass {
-		names = append(names, generatedSuffix.ReplaceAllString(short, ""))
-	}
-	arch := ""
-	if len(g.Systems) > 0 && !slices.ContainsFunc(g.Systems, func(other NodeInfo) bool { return other.Arch != g.Systems[0].Arch }) {
-		arch = g.Systems[0].Arch
-	}
-	for _, each := range e.Groups {
-		if image := each.Images[ProviderOf(g.TemplateKind)]; image != "" && each.matches(arch, names...) {
-			return image
-		}
-	}
-	return ""
-}
-
-func (e CatalogEntry) templateVersionFor(g NodeGroup) string {
-	for _, each := range e.Groups {
-		if each.TemplateVersion != "" && each.matches(g.Arch, g.Name) {
-			return each.TemplateVersion
-		}
-	}
-	return ""
-}
-
-func (g CatalogGroup) matches(arch string, names ...string) bool {
-	return (g.Arch == "" || g.Arch == arch) && (g.Name == "" || slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, g.Name) }))
 }
 
 // WarnOfUnknown warns if a full version is neither in the catalog nor running on any cluster. Slipway has no list

@@ -103,13 +103,6 @@ func (s *CheckState) waive(issues []HealthIssue) {
 	s.judge()
 }
 
-// Accept waives whatever the results have against going on.
-func (s *CheckState) Accept(results []CheckResult) {
-	for _, r := range results {
-		s.waive(r.issues())
-	}
-}
-
 // due returns a call for each check whose result is missing, from before since, or older than its lifetime.
 func (s *CheckState) due(checks []TeamCheck, lifetime func(TeamCheck) time.Duration, since, now time.Time) (calls []CheckCall) {
 	if since.After(now) { // the clock was set back

@@ -21,6 +21,8 @@ type GroupImage struct {
 	Image           string `json:"image,omitempty"`
 	Template        string `json:"template,omitempty"`
 	TemplateVersion string `json:"templateVersion,omitempty"`
+	// Arch is set in a target that the catalog has for a whole architecture, and not for the group by name.
+	Arch string `json:"arch,omitempty"`
 }
 
 // String gives the most exact name that is known.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/fault"
 )
 
 // ImageState says how a group compares with the newest patch and image of its minor.
@@ -112,7 +114,12 @@ func (cat Catalog) groupStatus(c Cluster, g Group, inventory Inventory) ImageSta
 		return s
 	}
 	provider, patches := ProviderOf(g.TemplateKind), 0
-	image := cmp.Or(entry.imageFor(c, g, inventory), entry.Images[provider])
+	target, err := entry.targetFor(c, g, inventory)
+	if err != nil {
+		s.Why = fault.MessageOf(err)
+		return s
+	}
+	image := cmp.Or(target.Image, entry.Images[provider])
 	s.Newest.Image, _, _ = strings.Cut(image, " ") // a checksum may follow
 	if version, err := ParseVersion(g.Version); err == nil && inventory.PatchPicker == "" {
 		s.Newest.Version, patches = entry.Version.String(), version.Compare(entry.Version)

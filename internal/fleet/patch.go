@@ -33,8 +33,10 @@ func (cat Catalog) Patch(c Cluster) (Hop, error) {
 	}
 	inventory := c.UpgradeInventory(nil)
 	entry, found := cat.newest(c.Labels, from.Series())
-	hop := entry.hop(c, inventory)
+	hop, err := entry.hop(c, inventory)
 	switch hop.Patch = true; {
+	case err != nil:
+		return Hop{}, err
 	case !found && !c.Drivers.Info(c.Kind).Hosted:
 		return Hop{}, errNoEntry(from)
 	case inventory.PatchPicker != "":
@@ -109,6 +111,15 @@ func (r *Rollout) SetPatches(cat Catalog, clusters map[string]Cluster) {
 	}
 }
 
+// CheckNotOutdated refuses a patch for a cluster whose last upgrade was a patch that was requested later.
+// Images have no order, so nothing else would keep this one from taking the cluster back.
+func (r *Rollout) CheckNotOutdated(last Upgrade) error {
+	if r.Patch && r.Reverts == "" && last.State == Succeeded && len(last.Plan.ImageChanges) > 0 && last.Plan.Reverts == "" && last.RolloutID != r.ID && last.CreatedAt.After(r.CreatedAt) {
+		return AlreadyThere(fault.Errorf(fault.Invalid, "it has taken a later patch, in the upgrade %s", last.ID))
+	}
+	return nil
+}
+
 // Title says what the hop goes to.
 func (h Hop) Title() string {
 	switch images := h.images(); {
@@ -138,11 +149,8 @@ func (r *Rollout) unsoakedWarning() string {
 		return ""
 	}
 	var first []*Member
-	firstWave, earliest := -1, map[string]int{} // by version and image
+	earliest := map[string]int{} // the first wave with each version and image
 	for _, m := range r.where((*Member).TakesPart) {
-		if firstWave < 0 {
-			firstWave = m.Wave
-		}
 		isFirst := false
 		for _, image := range append(m.Hops[0].images(), "") {
 			key := m.Hops[0].Version + " " + image
@@ -151,7 +159,7 @@ func (r *Rollout) unsoakedWarning() string {
 			}
 			isFirst = isFirst || earliest[key] == m.Wave
 		}
-		if isFirst && m.Wave > firstWave && m.Pending() {
+		if isFirst && m.Wave > 0 && m.Pending() {
 			first = append(first, m)
 		}
 	}

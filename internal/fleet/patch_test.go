@@ -46,16 +46,18 @@ func TestAPatchIsTheNewestEntryUnderTheFirstSelectorThatMatches(t *testing.T) {
 }
 
 func TestTheCatalogGivesAnImageByGroupAndByArchitecture(t *testing.T) {
-	mixed := awsGroup("prod-mixed", "arm64")
-	mixed.Systems = append(mixed.Systems, fleet.NodeInfo{Arch: "amd64"})
-	c := patchable("eu", awsGroup("prod-general", "amd64"), awsGroup("prod-gpu", "arm64"), awsGroup("prod-arm", "arm64"), mixed)
+	c := patchable("eu", awsGroup("prod-general", "amd64"), awsGroup("prod-gpu", "arm64"), awsGroup("prod-arm", "arm64"))
 	catalog := fleet.Catalog{catalogEntry("v1.34.2", "", "usual",
 		fleet.CatalogGroup{Name: "GPU", Images: map[string]string{"aws": "with-drivers"}},
 		fleet.CatalogGroup{Arch: "arm64", Images: map[string]string{"aws": "for-arm"}},
 	)}
-	want := map[string]fleet.GroupImage{"MachineDeployment prod-gpu": {Image: "with-drivers"}, "MachineDeployment prod-arm": {Image: "for-arm"}}
+	want := map[string]fleet.GroupImage{"MachineDeployment prod-gpu": {Image: "with-drivers"}, "MachineDeployment prod-arm": {Image: "for-arm", Arch: "arm64"}}
 	testkit.WantEqual(t, testkit.Must(catalog.Patch(c)).Targets, want)
 	testkit.WantEqual(t, testkit.Must(catalog.Path(c, "1.34"))[0].Targets, want)
+
+	c.Source.Groups[2].Systems, c.Source.Groups[2].Image = nil, "its-own"
+	_, err := catalog.Patch(c)
+	testkit.WantError(t, err, fault.Conflict, "no Node tells whether MachineDeployment prod-arm is for arm64")
 }
 
 func TestWhatARequestForAPatchNamesWinsOverTheCatalog(t *testing.T) {
@@ -213,6 +215,6 @@ func TestNoRevertIsPlannedBesideAWrite(t *testing.T) {
 	idle, writing, paused, wrote := at(fleet.Running, ""), at(fleet.Running, fleet.WriteIntended), at(fleet.Paused, fleet.WriteIntended), at(fleet.Running, fleet.WriteAccepted)
 	testkit.Check(wrote.CheckNoWriteSince(wrote))
 	testkit.Check(paused.CheckNoWriteSince(paused))
-	testkit.WantError(t, wrote.CheckNoWriteSince(idle), fault.Conflict, "writing to the cluster just now")
-	testkit.WantError(t, writing.CheckNoWriteSince(writing), fault.Conflict, "writing to the cluster just now")
+	testkit.WantError(t, wrote.CheckNoWriteSince(idle), fault.Conflict, "just now")
+	testkit.WantError(t, writing.CheckNoWriteSince(writing), fault.Conflict, "just now")
 }

@@ -123,13 +123,19 @@ func (s *Schedule) Record(result string, now time.Time) {
 
 // HasNews reports whether a draft would give a cluster that is behind something that the last draft did not offer it.
 func (r *Rollout) HasNews(last *Rollout, cat Catalog, clusters map[string]Cluster) bool {
-	offered := map[string][]Hop{}
+	offered := map[string]Hop{}
 	for _, m := range last.Members {
-		offered[m.ClusterID] = m.Hops
+		if len(m.Hops) > 0 && m.State() != MemberCannotGo {
+			offered[m.ClusterID] = m.Hops[0]
+		}
 	}
 	return slices.ContainsFunc(r.where((*Member).TakesPart), func(m *Member) bool {
+		hop, before := m.Hops[0], offered[m.ClusterID]
+		if before.Images == nil { // the preview found that it pins none
+			hop.Images = nil
+		}
 		statuses := cat.ImageStatuses(clusters[m.ClusterID], nil, nil, r.CreatedAt)
 		return slices.ContainsFunc(statuses, func(s ImageStatus) bool { return s.State == ImageBehind }) &&
-			!slices.EqualFunc(m.Hops, offered[m.ClusterID], func(a, b Hop) bool { return a.Version == b.Version && slices.Equal(a.images(), b.images()) })
+			(hop.Version != before.Version || !slices.Equal(hop.images(), before.images()))
 	})
 }

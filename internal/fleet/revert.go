@@ -14,11 +14,16 @@ import (
 // Revert drafts the way back from a patch. It makes a new upgrade or rollout, so neither list of actions has it.
 const Revert Action = "revert"
 
+// revertOfRevert is refused because a revert has no soak, and goes past checks that already fail.
+const revertOfRevert = "it is itself a revert, so request the patch again"
+
 // WhyNoWayBack explains why the upgrade cannot be reverted, or returns "".
 func (u *Upgrade) WhyNoWayBack() string {
 	switch p := u.Plan; {
 	case !u.Written():
 		return "nothing was written, so there is nothing to undo"
+	case p.Reverts != "":
+		return revertOfRevert
 	case MinorOf(p.From) != MinorOf(p.To):
 		return fmt.Sprintf("it goes from %s to %s, and Slipway takes nothing back a minor", MinorOf(p.From), MinorOf(p.To))
 	case len(p.ImageChanges) == 0:
@@ -46,11 +51,27 @@ func WayBack(upgrades ...Upgrade) (Hop, error) {
 	return hop, nil
 }
 
+// AcceptFailures waives, for a new revert, whatever the checks already have against the cluster. That is often the reason
+// for the revert, so it must not hold that up. Approvers see the waiver before they decide.
+func (u *Upgrade) AcceptFailures(results []CheckResult) {
+	var issues []HealthIssue
+	for _, r := range results {
+		issues = append(issues, r.issues()...)
+	}
+	if len(issues) == 0 {
+		return
+	}
+	const reason = "it was so when the revert was drafted"
+	u.Checks.waive(issues)
+	u.Preflight.Waivers = append(u.Preflight.Waivers, Waiver{By: System, Reason: reason, At: u.CreatedAt, Issues: issues})
+	u.log(u.CreatedAt, System, "upgrade.waive", fmt.Sprintf("Waived [%s]: %s", describeIssues(issues), reason))
+}
+
 // CheckNoWriteSince refuses a revert that was planned while the upgrade was writing, since it could leave a group on the new image.
 func (u *Upgrade) CheckNoWriteSince(planned Upgrade) error {
 	for i, p := range planned.Progress {
 		if p.Write != u.Progress[i].Write || p.Write == WriteIntended && p.State != StepDone && planned.State == Running {
-			return fault.Errorf(fault.Conflict, "the upgrade is writing to the cluster just now: pause it, or try again")
+			return fault.Errorf(fault.Conflict, "Slipway is writing to %s just now: try again, or cancel first", u.ClusterName)
 		}
 	}
 	return nil
@@ -77,6 +98,8 @@ func (r *Rollout) WhyNoWayBack() string {
 	switch {
 	case len(changed) == 0:
 		return "no cluster was written to, so there is nothing to undo"
+	case r.Reverts != "":
+		return revertOfRevert
 	case !slices.ContainsFunc(changed, func(m *Member) bool { return MinorOf(m.From) == MinorOf(m.Hops[len(m.Hops)-1].Version) }):
 		return "it raises the minor of each cluster that it has changed, and Slipway takes nothing back a minor"
 	}
@@ -91,6 +114,9 @@ func (r *Rollout) NewRevert(upgrades []Upgrade, fleet []Candidate, rules Rules, 
 	}
 	written, labels := map[string][]Upgrade{}, map[string]map[string]string{}
 	for _, u := range upgrades {
+		if err := u.CheckNoWriteSince(u); err != nil {
+			return Rollout{}, err
+		}
 		if u.Written() {
 			written[u.ClusterID] = append(written[u.ClusterID], u)
 		}

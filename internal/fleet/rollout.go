@@ -52,7 +52,8 @@ type Rollout struct {
 type Wave struct {
 	WaveSpec
 	StartedAt time.Time `json:"startedAt,omitzero"`
-	SoakFrom  time.Time `json:"soakFrom,omitzero"` // when its last upgrade ended
+	SoakFrom  time.Time `json:"soakFrom,omitzero"`  // when its last upgrade ended, moved on by the time that the soak has stood still
+	StoppedAt time.Time `json:"stoppedAt,omitzero"` // set while a pause or a halt interrupts its soak
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 

@@ -20,7 +20,21 @@ func (r *Rollout) Advance(now time.Time) {
 	if !r.State.Final() {
 		r.reopen()
 	}
+	r.timeSoak(now)
 	for r.State == Running && r.step(now) { //nolint:revive // each step changes the rollout
+	}
+	r.timeSoak(now)
+}
+
+// timeSoak stops the soak's clock while the rollout does not run, since nothing is watched then.
+func (r *Rollout) timeSoak(now time.Time) {
+	switch wave := &r.Waves[r.CurrentWave()]; {
+	case wave.SoakFrom.IsZero() || !wave.EndedAt.IsZero():
+		wave.StoppedAt = time.Time{}
+	case r.State != Running:
+		wave.StoppedAt = cmp.Or(wave.StoppedAt, now)
+	case !wave.StoppedAt.IsZero():
+		wave.SoakFrom, wave.StoppedAt = wave.SoakFrom.Add(max(now.Sub(wave.StoppedAt), 0)), time.Time{}
 	}
 }
 
@@ -154,6 +168,9 @@ func (r *Rollout) halt(first *Member, troubled int, now time.Time) {
 		who += fmt.Sprintf(" and %d more", troubled-1)
 	}
 	r.State, r.Status = NeedsAttention, "Halted by "+who+": "+first.Detail()
+	if first.TakesPart() && first.Checks.Failure.PastGrace { // nothing is asked during a halt, so resuming would repeat this
+		r.Status += ". Retry to soak it again, or waive"
+	}
 	r.log(now, System, "rollout.halt", r.Status)
 }
 
@@ -235,10 +252,11 @@ func (r *Rollout) DueProbes(every time.Duration, now time.Time) []*Member {
 }
 
 // WhyUnproven explains that a wave tests nothing because all its clusters are excluded, or returns "".
-// A wave whose clusters were all at the target version already counts as proven.
+// A wave whose clusters were all at the target version already counts as proven. That does not hold for
+// a patch: they may have another minor's image, or one whose soak has failed. A revert needs no proof.
 func (r *Rollout) WhyUnproven(wave int) string {
 	counts := CountMembers(r.InWave(wave))
-	if counts.TakingPart() > 0 || counts.Total() == counts[MemberAlreadyThere] {
+	if counts.TakingPart() > 0 || counts.Total() == 0 || r.Reverts != "" || !r.Patch && counts.Total() == counts[MemberAlreadyThere] {
 		return ""
 	}
 	return r.Waves[wave].Name + " proves nothing: no cluster of it is upgraded and soaked" + counts.excludedNote()

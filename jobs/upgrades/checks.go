@@ -31,8 +31,9 @@ type evaluation struct {
 }
 
 // share returns the result of an evaluation under key that began since the call allows, and starts one if there is none.
-func (all *evaluations) share(key string, call fleet.CheckCall, now time.Time, evaluate func() fleet.CheckResult) fleet.CheckResult {
+func (all *evaluations) share(key string, call fleet.CheckCall, clock func() time.Time, evaluate func() fleet.CheckResult) fleet.CheckResult {
 	all.mu.Lock()
+	now := clock() // under the lock, so that an evaluation from the future means a clock that was set back
 	e, found := all.latest[key]
 	if !found || e.at.Before(call.NotBefore) || e.at.After(now) {
 		if all.latest == nil {
@@ -61,7 +62,7 @@ func (s *Service) evaluate(ctx context.Context, calls []fleet.CheckCall) []fleet
 			Values map[string]string
 		}{call.TeamCheck, values})
 		if err == nil {
-			results[i] = s.evaluations.share(string(key), call, s.Now(), func() fleet.CheckResult { return s.options.Checker.Evaluate(ctx, call.TeamCheck, values) })
+			results[i] = s.evaluations.share(string(key), call, s.Now, func() fleet.CheckResult { return s.options.Checker.Evaluate(ctx, call.TeamCheck, values) })
 		}
 		return err
 	}) {

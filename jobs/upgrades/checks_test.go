@@ -104,16 +104,17 @@ func TestAnEvaluationUnderWayServesAllButThoseWhoNeedALaterOne(t *testing.T) {
 		return fleet.CheckResult{Outcome: fleet.CheckPassed}
 	}
 	call := fleet.CheckCall{TeamCheck: fleet.TeamCheck{Interval: time.Minute}, NotBefore: now}
+	clock := func() time.Time { return call.NotBefore }
 	for range 20 {
-		waiting.Go(func() { all.share("key", call, now, evaluate) })
+		waiting.Go(func() { all.share("key", call, clock, evaluate) })
 	}
 	close(release)
 	waiting.Wait()
 	testkit.WantEqual(t, calls.Load(), 1)
 
 	call.NotBefore = now.Add(time.Second)
-	testkit.WantEqual(t, all.share("key", call, call.NotBefore, evaluate).At, call.NotBefore)
+	testkit.WantEqual(t, all.share("key", call, clock, evaluate).At, call.NotBefore)
 	call.NotBefore = now.Add(-time.Hour) // the clock has been set back
-	testkit.WantEqual(t, all.share("key", call, call.NotBefore, evaluate).At, call.NotBefore)
+	testkit.WantEqual(t, all.share("key", call, clock, evaluate).At, call.NotBefore)
 	testkit.WantEqual(t, calls.Load(), 3)
 }

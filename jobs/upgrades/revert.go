@@ -11,7 +11,7 @@ import (
 )
 
 // Revert drafts the upgrade that returns a cluster's groups to the images that they had before another.
-// If that one has not ended it is cancelled, and an active rollout no longer counts the cluster.
+// If that one has not ended it is cancelled, and its rollout halts.
 func (s *Service) Revert(ctx context.Context, by account.User, id, reason string) (fleet.Upgrade, error) {
 	old, err := s.DB.Upgrade(ctx, id)
 	if err != nil {
@@ -57,7 +57,7 @@ func (s *Service) Revert(ctx context.Context, by account.User, id, reason string
 	return u, err
 }
 
-// leaveRollout takes an upgrade's cluster out of its rollout, if that is active. The later waves must not rest on a patch that is being undone.
+// leaveRollout takes an upgrade's cluster out of its rollout, if that is active, and halts it. The other clusters must not rest on a patch that is being undone.
 func (s *Service) leaveRollout(ctx context.Context, tx db.Tx, u fleet.Upgrade, why string) error {
 	if u.RolloutID == "" {
 		return nil
@@ -65,6 +65,7 @@ func (s *Service) leaveRollout(ctx context.Context, tx db.Tx, u fleet.Upgrade, w
 	_, err := tx.ChangeRollout(ctx, u.RolloutID, func(r *fleet.Rollout) (err error) {
 		if m := r.Member(u.ClusterID); !r.State.Final() && m.TakesPart() {
 			err = s.exclude(ctx, tx, r, m, why)
+			r.HaltForRevert(m, s.Now())
 			r.Advance(s.Now())
 		}
 		return err
@@ -96,7 +97,7 @@ func (s *Rollouts) Revert(ctx context.Context, by account.User, id, reason strin
 			err = tx.Record(ctx, event)
 		}
 		if err == nil && !r.State.Final() {
-			cancelled, err = s.cancel(ctx, tx, id, by, "reverted by the rollout "+back.ID)
+			cancelled, err = s.cancel(ctx, tx, id, by, "to be reverted by the rollout "+back.ID)
 		}
 		if err != nil {
 			return err

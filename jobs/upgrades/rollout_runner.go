@@ -140,13 +140,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 // replan returns the member's upgrade if its plan still holds, and otherwise a new one that is not stored yet.
 func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, issues []fleet.HealthIssue, err error) {
 	hop := m.Hops[m.NextHop()]
-	c, err := s.DB.Cluster(ctx, m.ClusterID)
-	if err == nil {
-		err = hop.CheckAhead(c)
-	} else if fault.CodeOf(err) == fault.NotFound { // nothing locked it before the approval
-		err = fleet.AlreadyThere(fault.Errorf(fault.NotFound, "it was removed, or merged with another entry"))
-	}
-	if err == nil && m.Upgrade.State == fleet.Scheduled {
+	if err = s.checkNeeded(ctx, r, m.ClusterID, hop); err == nil && m.Upgrade.State == fleet.Scheduled {
 		u, err = s.DB.Upgrade(ctx, m.UpgradeID)
 	}
 	if err == nil {
@@ -156,6 +150,16 @@ func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member
 		issues, err = s.options.Clusters.HealthIssues(ctx, m.ClusterID)
 	}
 	return u, issues, err
+}
+
+// checkNeeded returns an error that fleet.IsAlreadyThere knows if events have overtaken a hop since the preview.
+func (s *Rollouts) checkNeeded(ctx context.Context, r *fleet.Rollout, clusterID string, hop fleet.Hop) error {
+	c, err := s.DB.Cluster(ctx, clusterID)
+	if fault.CodeOf(err) == fault.NotFound { // nothing locked it before the approval
+		return fleet.AlreadyThere(fault.Errorf(fault.NotFound, "it was removed, or merged with another entry"))
+	}
+	last, err2 := s.DB.LastStarted(ctx, clusterID)
+	return cmp.Or(err, fault.IgnoreNotFound(err2), hop.CheckAhead(c), r.CheckNotOutdated(last))
 }
 
 // replace stores fresh as the member's upgrade, and supersedes the outdated one. It does nothing if they are the same upgrade.

@@ -127,6 +127,7 @@ func (s *Rollouts) wake(id string, actions []fleet.MemberAction) {
 func (s *Rollouts) cancel(ctx context.Context, tx db.Tx, id string, by account.User, reason string) (actions []fleet.MemberAction, err error) {
 	_, err = tx.ChangeRollout(ctx, id, func(r *fleet.Rollout) error {
 		actions, err = s.decide(ctx, tx, r, fleet.Decision{Action: fleet.Cancel, By: by, Reason: reason})
+		r.Status += ". It is " + reason
 		return err
 	})
 	return actions, err

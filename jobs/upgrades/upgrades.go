@@ -176,7 +176,8 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 		return fleet.Upgrade{}, err
 	}
 	c := target.Cluster
-	if c.UpgradeID != "" && c.UpgradeID != active.ID {
+	queues := request.Reverts != "" && c.State != fleet.Upgrading // a rollout's revert waits for a mere request, rather than leave the cluster out
+	if c.UpgradeID != "" && c.UpgradeID != active.ID && !queues {
 		return fleet.Upgrade{}, fault.Errorf(fault.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
 	if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // otherwise the control plane would roll, and the upgrade would then hang at the CNI check
@@ -204,9 +205,9 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	}
 	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules().PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
-	if plan.Reverts != "" { // what fails already may be the reason for the revert, so it must not hold that up
+	if plan.Reverts != "" {
 		u.SetConstraints(s.Rules().ConstraintsFor(&u, c.Labels))
-		u.Checks.Accept(s.evaluate(context.WithoutCancel(ctx), u.DueChecks(s.Now()))) // others may share the evaluation
+		u.AcceptFailures(s.evaluate(context.WithoutCancel(ctx), u.DueChecks(s.Now()))) // others may share the evaluation
 	}
 	return u, nil
 }
