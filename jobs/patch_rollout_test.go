@@ -103,6 +103,8 @@ func TestARolloutThatNobodyHasApprovedLocksNothing(t *testing.T) {
 
 	first.decide(fleet.Approve)
 	testkit.WantError(t, second.try(fleet.Decision{Action: fleet.Approve, By: approver}), fault.Conflict, "is in another active rollout, "+first.id)
+	_, err := c.rollouts.Request(c.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "1")})
+	testkit.WantError(t, err, fault.Conflict, "a is in another active rollout")
 	first.awaitRollout(fleet.Running, "a: Waiting: another upgrade of the cluster is active, "+a.id)
 	first.requireWritten("b")
 	a.decide(fleet.Approve)

@@ -452,7 +452,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 		h.finish()
 	})
 	for _, kind := range []string{"patch", "revert", "overtaken", "failed soak", "waiver"} {
-		if seen[kind] == 0 {
+		if seen[kind] == 0 && !testing.Short() { // the quick tier runs only one history
 			t.Errorf("no history has a %s, among %v", kind, seen)
 		}
 	}

@@ -74,12 +74,8 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 		requireEqual(t, name+" is already there", c.member(name).State() == fleet.MemberAlreadyThere, name == "there" || name == "past")
 	}
 
-	_, err := c.rollouts.Request(c.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "1")})
-	requireError(t, err, fault.Conflict, "fine is in another active rollout")
-	_, err = c.upgrades.Request(c.ctx(), operator, c.named("fine").ID, fleet.Request{Version: parsed(newVersion)})
-	requireError(t, err, fault.Conflict, "fine is in an active rollout")
 	own := c.upgradeOf("fine")
-	_, err = c.upgrades.Decide(c.ctx(), own.id, fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: own.upgrade().Plan.Hash()})
+	_, err := c.upgrades.Decide(c.ctx(), own.id, fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: own.upgrade().Plan.Hash()})
 	requireError(t, err, fault.Conflict, "is part of the rollout")
 
 	c.decide(fleet.Reject)

@@ -62,8 +62,10 @@ func (s *site) stuck(w workload, request object) string {
 		return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.New == badImage }) &&
 			slices.ContainsFunc(p.Machines, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
 	})
+	u := s.upgrade(id)
+	rolling := u.Plan.Steps[u.Current()].Subject().String() // discovery may still show the roll before it
 	s.awaitCluster(w.id, "discovery to see the roll", func(c fleet.Cluster) bool {
-		return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.Unfinished != "" })
+		return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.String() == rolling && g.Unfinished != "" })
 	})
 	s.stall(id)
 	return id

@@ -34,7 +34,7 @@ func TestTheClientPatchesAClusterAheadOfARolloutAndRevertsThatPatch(t *testing.T
 	t.Parallel()
 	m, _, failing := newPatchTeam(t, "shop")
 	wantTexts(t, m.admin.do("image list --state behind --cluster shop").succeeds(t), "shop shop-general 1 behind", "v1.33.5 ami-old v1.33.5 ami-new")
-	wantTexts(t, m.admin.do("cluster nodes shop --search general").succeeds(t), "KERNEL", "worker ready v1.33.5")
+	wantTexts(t, m.admin.do("cluster nodes shop --search general").succeeds(t), "KERNEL", "shop-general ready v1.33.5 ami-old")
 	wantTexts(t, m.admin.do("cluster show shop").succeeds(t), "IMAGE SYSTEM", "ami-old")
 	m.admin.do("cluster nodes other").start(t).exits(4, "no cluster")
 	m.admin.do("upgrade request shop").start(t).exits(1, "or --patch")
