@@ -103,8 +103,13 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 		(&rolloutClient{admin, own}).decide("cancel", "")
 	}
 
-	c := launch(admin, `{"version": "1.34", "waves": [
+	c := preview(admin, "POST /rollouts", `{"version": "1.34", "waves": [
 		{"selector": "env=dev", "concurrency": 2}, {"selector": {"env": "staging"}, "concurrency": 5}, {"selector": "*", "concurrency": 10}]}`)
+	skip := func(name string) {
+		c.decide("skip", binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?q="+name, "").Items[0].ID)
+	}
+	skip("dev-eu-1") // the alert of the demo's patch still fires
+	c.decide("approve", "")
 	// One of the canaries has a member of etcd down.
 	if c.await("running"); c.Tally.Total != 40 || !strings.HasPrefix(c.WaitingFor, "Halted by payments-dev-us") {
 		t.Fatalf("the rollout has %+v", c.Tally)
@@ -116,7 +121,7 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	}
 
 	// Slipway may not read this one's Deployments, so it would only stall for a minute.
-	c.decide("skip", binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?q=calls-prod-us", "").Items[0].ID)
+	skip("calls-prod-us")
 	for ; c.State == "needs-attention"; c.await("running") {
 		for _, wave := range c.Waves {
 			for _, m := range wave.Clusters {
