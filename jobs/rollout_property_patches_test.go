@@ -214,7 +214,7 @@ func (h *history) disturb() {
 		h.alert(soaking[0].ClusterID)
 	case move == 2 && len(soaking) > 0:
 		h.patch(soaking[0].ClusterID)
-	case move == 3:
+	case move == 3, move == 0:
 		h.revert()
 	case move == 4:
 		h.restart()

@@ -412,7 +412,7 @@ func (h *history) finish() {
 }
 
 func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
-	testkit.Seed(t, 6)
+	testkit.Seed(t, 15)
 	rules := fleet.Rules{
 		MaxRunning: modelCap,
 		Checks:     []fleet.TeamCheck{{Name: "alerts", URL: "{{cluster}}", Interval: time.Minute}},
