@@ -258,6 +258,11 @@ func (h *history) reconcile() {
 		h.Errorf("an upgrade has started while another is in trouble")
 	}
 	after := h.rollout()
+	for _, m := range after.Members {
+		if strings.Contains(m.LeftOut, "already has an active upgrade") { // a patch was requested before the preview
+			h.skipped[m.ClusterID] = true
+		}
+	}
 	for _, m := range before.Watched() {
 		if last := h.fakeFleet.evaluated[m.ClusterID]; last == (modelEvaluation{fleet.CheckFailed, h.now}) && !h.waived[m.ClusterID] {
 			if h.seen["failed soak"]++; after.State != fleet.NeedsAttention {
@@ -403,7 +408,8 @@ func (h *history) finish() {
 	}
 	for cluster := range h.waveOf {
 		if _, done := h.fakeFleet.finished[cluster]; !done && !h.skipped[cluster] {
-			h.Errorf("the rollout has ended without %s", cluster)
+			r := h.rollout()
+			h.Errorf("the rollout has ended without %s: %s", cluster, r.Member(cluster).Detail())
 		}
 	}
 	if r := h.rollout(); (r.State == fleet.Succeeded) != (len(h.fakeFleet.finished) > 0) {

@@ -117,10 +117,10 @@ func TestAHaltedRolloutIsRevertedFromItsPage(t *testing.T) {
 	halted.submit("/revert", nil).want(http.StatusConflict, "already reverts this one")
 
 	preview := s.browser(account.Approver).awaitPage(back, "Approve the rollout").wantNot("shop").
-		want(http.StatusOK, "Revert of Patch rollout", "back to "+old, "Does not hold the revert: the check error-rate fails")
+		want(http.StatusOK, "Revert of the patch rollout", "back to "+old, "Does not hold the revert: the check error-rate fails")
 	preview.click("Open the upgrade").part("already-failing").want(http.StatusOK, "error-rate", "None of these holds the revert")
 	preview.click("an earlier rollout").want(http.StatusOK, "Cancelled", "Its revert Awaiting approval").wantNoForm("/revert")
 	preview.submit("/approve", nil).want(http.StatusSeeOther)
 	s.awaitRollout(back, fleet.Succeeded)
-	operator.get("/rollouts").wantInOrder("Revert of Patch rollout", "revert", "Succeeded", "Patch rollout", "patch", "Cancelled")
+	operator.get("/rollouts").wantInOrder("Revert of the patch rollout", "revert", "Succeeded", "Patch rollout", "patch", "Cancelled")
 }

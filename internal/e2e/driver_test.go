@@ -6,6 +6,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,6 +82,11 @@ func testImageUpgrade(s *subject) {
 
 func testOutsideChanges(s *subject) {
 	source := s.target.Cluster.Source
+	source.Groups = slices.Clone(source.Groups)
+	for i := range source.Groups { // they differ between the sandbox and the rig, and the tests of patches read them
+		g := &source.Groups[i]
+		g.Image, g.ImageProblem, g.Systems = "", "", nil
+	}
 	expect(s, "the discovered cluster", source, fleet.Source{
 		Namespace: "default", Name: s.name, UID: s.field(s.clusterRef(), "metadata.uid"), Labels: source.Labels, Version: oldVersion,
 		Etcd: source.Etcd, // stacked in the sandbox, and unmanaged on the rig

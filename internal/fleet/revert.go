@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"slipway/internal/account"
@@ -129,7 +130,7 @@ func (r *Rollout) NewRevert(upgrades []Upgrade, fleet []Candidate, rules Rules, 
 	slices.Reverse(touched)
 	slices.SortStableFunc(touched, func(a, b *Member) int { return cmp.Or(b.Wave-a.Wave, started(b).Compare(started(a))) })
 
-	back := newRollout(display.Shorten("Revert of "+r.Title(), maxRolloutName-1), r.Tolerance, by, now)
+	back := newRollout(display.Shorten("Revert of "+cmp.Or(r.Name, "the "+strings.ToLower(r.Title())), maxRolloutName-1), r.Tolerance, by, now)
 	back.Patch, back.Reverts, back.Policy = true, r.ID, rules.PolicyFor(labels[touched[0].ClusterID])
 	for i, was := range touched {
 		if i == 0 || was.Wave != touched[i-1].Wave {

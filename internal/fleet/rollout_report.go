@@ -73,7 +73,9 @@ func (r *Rollout) Report(records RolloutRecords) RolloutReport {
 		}
 		c.addRolloutExceptions(exceptions, r.Waves[m.Wave])
 		slices.SortStableFunc(c.Exceptions, func(a, b Event) int { return a.At.Compare(b.At) })
-		c.Left = r.left(m, last)
+		if c.Left = r.left(m, last); c.Revert != nil && c.Revert.State == Succeeded {
+			c.Left = "It was reverted, so it does not have this patch"
+		}
 		report.Clusters = append(report.Clusters, c)
 	}
 	return report
