@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -130,103 +129,4 @@ func about(calls []CheckCall, cluster string, requested, current map[string]stri
 		calls[i].Cluster, calls[i].Labels = cluster, labels
 	}
 	return calls
-}
-
-// CheckSummary counts the kept results of one check, for one upgrade and its soak.
-type CheckSummary struct {
-	UpgradeID               string
-	Passed, Failed, Unknown int
-	Last                    CheckResult
-}
-
-// CheckRecord is a stored result.
-type CheckRecord struct {
-	CheckResult
-	Soak bool // it is from the soak after the upgrade
-}
-
-// CheckHistory is what a chart of one check shows.
-type CheckHistory struct {
-	CheckSummary
-	// Points are in order. If there are more results than MaxCheckPoints, each point is the worst of several.
-	Points []CheckRecord
-}
-
-// MaxCheckPoints is the most points that a CheckHistory has.
-const MaxCheckPoints = 120
-
-// passLifetime is how long a pass can release a write. It leaves time for the slowest check, and for reading the cluster again.
-const passLifetime = 90 * time.Second
-
-// HeldByCheck reports whether a team's check holds the upgrade's next write.
-func (u *Upgrade) HeldByCheck() bool { return len(u.Checks.Issues) > 0 && !u.State.Final() }
-
-// DueChecks returns the checks that must run before the next write is judged again.
-func (u *Upgrade) DueChecks(now time.Time) []CheckCall {
-	lifetime := func(TeamCheck) time.Duration { return passLifetime }
-	if u.HeldByCheck() {
-		lifetime = func(c TeamCheck) time.Duration { return min(c.Interval, passLifetime) }
-	}
-	calls := u.Checks.due(u.Constraints.Checks, lifetime, u.Checks.Since, now)
-	for i := range calls { // a shared result must not be about to expire
-		calls[i].NotBefore = latest(calls[i].NotBefore, now.Add(-unknownRetry))
-	}
-	return about(calls, u.ClusterName, u.Scheduling.Labels, u.Constraints.Labels)
-}
-
-// RecordChecks records the results that DueChecks asked for. The next Advance judges them, so that a hold and its status come together.
-func (u *Upgrade) RecordChecks(results []CheckResult) {
-	if u.NeedsReconcile() {
-		u.Checks.keep(u.Constraints.Checks, results)
-	}
-}
-
-// atChecks reports whether the team's checks decide the step now. They come after preflight, which can be slow, so that a pass is fresh.
-// Once they hold a write, they go on until they pass, whatever else has come to delay it.
-func (u *Upgrade) atChecks(seen Observation, now time.Time) bool {
-	write := u.Progress[u.Current()].Write
-	if seen.Verdict != NotStarted || u.State == Paused || write == WriteAccepted || write == WriteAsked || u.InEtcdHandOff() {
-		return false
-	}
-	return u.HeldByCheck() || u.approved(now) && u.Delay(now).Why == "" && u.preflightPassed(now)
-}
-
-// holdForChecks turns an observation of a step that is ready into one that waits for the team's checks.
-// An upgrade that has written nothing gives up its slot, or a dead Prometheus would hold up the clusters that it does not check.
-func (u *Upgrade) holdForChecks(seen Observation) Observation {
-	if !u.Written() {
-		u.StartedAt = time.Time{}
-	}
-	seen.Verdict, seen.Issues, seen.Failing = Waiting, u.Checks.Issues, u.Checks.Failure.PastGrace
-	seen.Summary = "Waiting to write to " + u.Plan.Steps[u.Current()].Object.String() + ", since " + u.Checks.Failure.Message
-	return seen
-}
-
-// SoakChecks returns the checks that are due for an upgraded member: after its upgrade, at each one's interval, and at the end of the soak.
-func (r *Rollout) SoakChecks(m *Member, checks []TeamCheck, labels map[string]string, now time.Time) []CheckCall {
-	since := cmp.Or(m.Checks.Since, now)
-	if wave := r.Waves[m.Wave]; !wave.SoakFrom.IsZero() && !now.Before(wave.SoakEnd()) {
-		since = latest(since, wave.SoakEnd())
-	}
-	return about(m.Checks.due(checks, func(c TeamCheck) time.Duration { return c.Interval }, since, now), m.ClusterName, m.Labels, labels)
-}
-
-// RecordChecks records the results that SoakChecks asked for at the given time. What was waived for the upgrade stays waived.
-func (m *Member) RecordChecks(checks []TeamCheck, results []CheckResult, at time.Time) {
-	m.Checks.Since, m.Checks.Waived = cmp.Or(m.Checks.Since, at), distinct(slices.Concat(m.Checks.Waived, m.Upgrade.Checks.Waived))
-	m.Checks.keep(checks, results)
-	m.Checks.judge()
-}
-
-// CheckIssues returns what the team's checks have against the member, in its soak or before a write.
-func (m *Member) CheckIssues() []HealthIssue {
-	switch {
-	case !m.TakesPart():
-		return nil
-	case m.upgraded():
-		return m.Checks.Issues
-	case m.Upgrade.State.Final():
-		return nil
-	}
-	return m.Upgrade.Checks.Issues
 }

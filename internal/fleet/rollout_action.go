@@ -186,3 +186,22 @@ func (r *Rollout) retry() (own []*Member) {
 	}
 	return own
 }
+
+// Exclude takes a member out of an active rollout, because of something done outside it. Its wave then no longer counts it as proof.
+func (r *Rollout) Exclude(m *Member, why string, now time.Time) {
+	m.Skipped = why
+	r.afterSkip(now)
+	r.log(now, System, "rollout.skip", "Skipped "+m.ClusterName+". "+why)
+}
+
+// HaltForRevert stops a rollout that has more to patch, since a member is going back. A paused one stays as it is.
+func (r *Rollout) HaltForRevert(m *Member, now time.Time) {
+	if r.State != Paused && slices.ContainsFunc(r.Members, (*Member).Pending) {
+		r.halt(m, 1, now)
+	}
+}
+
+// Soaks reports whether the rollout has upgraded the member, and still relies on seeing it healthy.
+func (r *Rollout) Soaks(m *Member) bool {
+	return m.State() != MemberSkipped && m.upgraded() && m.NextHop() == len(m.Hops) && r.Waves[m.Wave].EndedAt.IsZero()
+}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,4 +101,33 @@ func (m *Member) RecordProbe(issues []HealthIssue, grace time.Duration, at time.
 	if m.ProbedAt, m.Unhealthy, m.FirstSeen = at, oldest, firstSeen; oldest.Message == "" {
 		m.SetBaseline(issues) // an issue that has cleared leaves the baseline, so it counts if it returns
 	}
+}
+
+// SoakChecks returns the checks that are due for an upgraded member: after its upgrade, at each one's interval, and at the end of the soak.
+func (r *Rollout) SoakChecks(m *Member, checks []TeamCheck, labels map[string]string, now time.Time) []CheckCall {
+	since := cmp.Or(m.Checks.Since, now)
+	if wave := r.Waves[m.Wave]; !wave.SoakFrom.IsZero() && !now.Before(wave.SoakEnd()) {
+		since = latest(since, wave.SoakEnd())
+	}
+	return about(m.Checks.due(checks, func(c TeamCheck) time.Duration { return c.Interval }, since, now), m.ClusterName, m.Labels, labels)
+}
+
+// RecordChecks records the results that SoakChecks asked for at the given time. What was waived for the upgrade stays waived.
+func (m *Member) RecordChecks(checks []TeamCheck, results []CheckResult, at time.Time) {
+	m.Checks.Since, m.Checks.Waived = cmp.Or(m.Checks.Since, at), distinct(slices.Concat(m.Checks.Waived, m.Upgrade.Checks.Waived))
+	m.Checks.keep(checks, results)
+	m.Checks.judge()
+}
+
+// CheckIssues returns what the team's checks have against the member, in its soak or before a write.
+func (m *Member) CheckIssues() []HealthIssue {
+	switch {
+	case !m.TakesPart():
+		return nil
+	case m.upgraded():
+		return m.Checks.Issues
+	case m.Upgrade.State.Final():
+		return nil
+	}
+	return m.Upgrade.Checks.Issues
 }

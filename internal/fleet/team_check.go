@@ -94,3 +94,26 @@ type CheckResult struct {
 	// Failures lists each alert or series that fails, under a key that is stable while it does. A waiver covers only those listed.
 	Failures []HealthIssue `json:"failures,omitempty"`
 }
+
+// CheckSummary counts the kept results of one check, for one upgrade and its soak.
+type CheckSummary struct {
+	UpgradeID               string
+	Passed, Failed, Unknown int
+	Last                    CheckResult
+}
+
+// CheckRecord is a stored result.
+type CheckRecord struct {
+	CheckResult
+	Soak bool // it is from the soak after the upgrade
+}
+
+// CheckHistory is what a chart of one check shows.
+type CheckHistory struct {
+	CheckSummary
+	// Points are in order. If there are more results than MaxCheckPoints, each point is the worst of several.
+	Points []CheckRecord
+}
+
+// MaxCheckPoints is the most points that a CheckHistory has.
+const MaxCheckPoints = 120
