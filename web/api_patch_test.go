@@ -187,7 +187,7 @@ func TestAPatchRolloutIsHaltedWaivedAndRevertedThroughTheAPI(t *testing.T) {
 
 	operator.call("GET "+path+"/report", nil).want(http.StatusOK, "| canary | Nodegroup general | "+old+" | "+next+" | done |", "Halted by canary").wantNoText("→ v1.33", "| prod | Nodegroup")
 	rows := reportRows(operator.call("GET "+path+"/report?format=csv", nil))
-	rows["canary"].want(t, fields{"approvedBy": "approver", "exceptions": "noise", "checks": "failed", "reverted": "yes, by the upgrade " + back.at("waves.0.upgrades.0.id"), "left": "before its wave's soak"})
+	rows["canary"].want(t, fields{"approvedBy": "approver", "exceptions": "noise", "checks": "failed", "reverted": "yes, by the upgrade " + back.at("waves.0.upgrades.0.id"), "left": "It was reverted"})
 	rows["prod"].want(t, fields{"state": "cancelled", "moved": "", "checks": "none ran", "reverted": "no", "exceptions": "", "left": "Cancelled by operator"})
 }
 
