@@ -97,6 +97,13 @@ func (r Reader) RolloutRevertOf(ctx context.Context, id string) (fleet.Rollout, 
 	return one(ctx, r, "revert", rollouts.fields, rollouts.query(`WHERE reverts = ? ORDER BY ended_at = 0 DESC, created_at DESC LIMIT 1`), id)
 }
 
+// RolloutRevertUpgrades returns the upgrades of each rollout that reverts another, oldest first.
+// There are several such rollouts if one was cancelled and another drafted.
+func (r Reader) RolloutRevertUpgrades(ctx context.Context, id string) ([]fleet.Upgrade, error) {
+	return all(ctx, r, upgrades.fields, upgrades.query(`
+		WHERE rollout_id IN (SELECT id FROM rollouts WHERE reverts = ?) AND rollout_id != '' ORDER BY created_at, id`), id)
+}
+
 // Memberships returns a cluster's part in each active rollout, the approved ones first.
 func (r Reader) Memberships(ctx context.Context, clusterID string) ([]fleet.Membership, error) {
 	return all(ctx, r, func(m *fleet.Membership) []any { return append(memberFields(&m.Member), &m.RolloutID, &m.Approved) }, `

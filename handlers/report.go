@@ -61,7 +61,7 @@ func recordsOf(ctx context.Context, read db.Reader, r *fleet.Rollout) (records f
 	records.Upgrades, err1 = read.RolloutUpgrades(ctx, r.ID)
 	records.Checks, err2 = read.RolloutChecks(ctx, r.ID)
 	records.Timeline, err3 = wholeTimeline(ctx, read, r.ID)
-	records.Reverts, err4 = revertsByRollouts(ctx, read, r)
+	records.Reverts, err4 = read.RolloutRevertUpgrades(ctx, r.ID)
 	single, err5 = singleReverts(ctx, read, r, records.Upgrades)
 	records.Reverts = append(records.Reverts, single...)
 	slices.SortStableFunc(records.Reverts, func(a, b fleet.Upgrade) int { return a.CreatedAt.Compare(b.CreatedAt) })
@@ -73,31 +73,6 @@ func wholeTimeline(ctx context.Context, read db.Reader, rolloutID string) (event
 		page, err := read.RolloutTimeline(ctx, rolloutID, q)
 		if events, q.Cursor = append(events, page.Items...), page.Next; err != nil || page.Next == "" {
 			return events, err
-		}
-	}
-}
-
-// revertsByRollouts returns the upgrades of each rollout that reverts r. There are several if one was cancelled and another drafted.
-func revertsByRollouts(ctx context.Context, read db.Reader, r *fleet.Rollout) (reverts []fleet.Upgrade, _ error) {
-	if _, err := read.RolloutRevertOf(ctx, r.ID); err != nil {
-		return nil, fault.IgnoreNotFound(err)
-	}
-	for q := (fleet.Query{Sort: "-requested"}); ; {
-		page, err := read.Rollouts(ctx, q)
-		for _, other := range page.Items {
-			if other.CreatedAt.Before(r.CreatedAt) {
-				return reverts, nil
-			} else if other.Reverts != r.ID {
-				continue
-			}
-			upgrades, err := read.RolloutUpgrades(ctx, other.ID)
-			if err != nil {
-				return nil, err
-			}
-			reverts = append(reverts, upgrades...)
-		}
-		if q.Cursor = page.Next; err != nil || page.Next == "" {
-			return reverts, err
 		}
 	}
 }

@@ -3,8 +3,6 @@ package capi
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -193,13 +191,10 @@ func whyNoImage(t Template, pin machineimage.Pin) string {
 
 // systems returns what the group's machines run, each once and sorted.
 func (g group) systems() []fleet.NodeInfo {
-	reported := map[fleet.NodeInfo]bool{}
-	for _, m := range g.machines {
-		reported[m.Status.NodeInfo.System()] = true
+	reported := make([]fleet.NodeInfo, len(g.machines))
+	for i, m := range g.machines {
+		reported[i] = m.Status.NodeInfo.System()
 	}
-	delete(reported, fleet.NodeInfo{}) // a machine that has not joined
-	systems := slices.SortedFunc(maps.Keys(reported), func(a, b fleet.NodeInfo) int {
-		return cmp.Or(cmp.Compare(a.OS, b.OS), cmp.Compare(a.Kernel, b.Kernel), cmp.Compare(a.Runtime, b.Runtime), cmp.Compare(a.Arch, b.Arch))
-	})
+	systems := fleet.DistinctSystems(reported)
 	return systems[:min(len(systems), maxSystems)]
 }

@@ -74,16 +74,12 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 }
 
 // systemsOf returns what the Nodes run, each once and sorted.
-func systemsOf(nodes []fleet.Node) (systems []fleet.NodeInfo) {
-	for _, n := range nodes {
-		if n.NodeInfo != (fleet.NodeInfo{}) && !slices.Contains(systems, n.NodeInfo) {
-			systems = append(systems, n.NodeInfo)
-		}
+func systemsOf(nodes []fleet.Node) []fleet.NodeInfo {
+	reported := make([]fleet.NodeInfo, len(nodes))
+	for i, n := range nodes {
+		reported[i] = n.NodeInfo
 	}
-	slices.SortFunc(systems, func(a, b fleet.NodeInfo) int {
-		return slices.Compare([]string{a.OS, a.Kernel, a.Runtime, a.Arch}, []string{b.OS, b.Kernel, b.Runtime, b.Arch})
-	})
-	return systems
+	return fleet.DistinctSystems(reported)
 }
 
 func (d *Driver) facts(c fleet.Cluster, e ekstypes.Cluster) []fleet.Fact {

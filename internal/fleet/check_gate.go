@@ -5,6 +5,9 @@ import "time"
 // passLifetime is how long a pass can release a write. It leaves time for the slowest check, and for reading the cluster again.
 const passLifetime = 90 * time.Second
 
+// maxSharedAge is how old a result that was taken for another cluster may be, so that it is not about to expire.
+const maxSharedAge = 15 * time.Second
+
 // HeldByCheck reports whether a team's check holds the upgrade's next write.
 func (u *Upgrade) HeldByCheck() bool { return len(u.Checks.Issues) > 0 && !u.State.Final() }
 
@@ -15,8 +18,8 @@ func (u *Upgrade) DueChecks(now time.Time) []CheckCall {
 		lifetime = func(c TeamCheck) time.Duration { return min(c.Interval, passLifetime) }
 	}
 	calls := u.Checks.due(u.Constraints.Checks, lifetime, u.Checks.Since, now)
-	for i := range calls { // a shared result must not be about to expire
-		calls[i].NotBefore = latest(calls[i].NotBefore, now.Add(-unknownRetry))
+	for i := range calls {
+		calls[i].NotBefore = latest(calls[i].NotBefore, now.Add(-maxSharedAge))
 	}
 	return about(calls, u.ClusterName, u.Scheduling.Labels, u.Constraints.Labels)
 }

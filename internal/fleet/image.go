@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -12,6 +13,18 @@ type NodeInfo struct {
 	Kernel  string `json:"kernel,omitempty"`
 	Runtime string `json:"runtime,omitempty"`
 	Arch    string `json:"arch,omitempty"` // as in amd64
+}
+
+// DistinctSystems returns what some machines run, each once and sorted. A machine that has not joined reports nothing, and is left out.
+func DistinctSystems(reported []NodeInfo) []NodeInfo {
+	distinct := map[NodeInfo]bool{}
+	for _, system := range reported {
+		distinct[system] = true
+	}
+	delete(distinct, NodeInfo{})
+	return slices.SortedFunc(maps.Keys(distinct), func(a, b NodeInfo) int {
+		return cmp.Or(cmp.Compare(a.OS, b.OS), cmp.Compare(a.Kernel, b.Kernel), cmp.Compare(a.Runtime, b.Runtime), cmp.Compare(a.Arch, b.Arch))
+	})
 }
 
 // GroupImage says what a group's machines boot. A driver sets the fields that its kind has.
