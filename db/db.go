@@ -57,6 +57,9 @@ type Reader struct {
 	query func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	// Drivers are attached to each cluster and upgrade that is read. Set them before the first query.
 	Drivers fleet.Drivers
+
+	readiness *readinessCache // nil in a transaction
+	limit     *limit          // nil unless the reader sees only some clusters
 }
 
 // Tx is a transaction that may write.
@@ -96,7 +99,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxOpenConns(8)
 	readers.SetMaxIdleConns(8)
 
-	d := &DB{Reader: Reader{query: readers.QueryContext}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
+	d := &DB{Reader: Reader{query: readers.QueryContext, readiness: new(readinessCache)}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())
@@ -179,7 +182,7 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	d.mu.Lock()
 	notices, around := &outboxState{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
-	pending := Reader{tx.QueryContext, d.Drivers}
+	pending := Reader{query: tx.QueryContext, Drivers: d.Drivers}
 	if err := checkPrecondition(ctx, pending); err != nil {
 		return err
 	}

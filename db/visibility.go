@@ -35,20 +35,30 @@ func (r Reader) Within(visible selector.Union) Reader {
 	limited := func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 		return r.query(ctx, visibleOnly+query, append([]any{asJSON(&visible)}, args...)...)
 	}
-	return Reader{limited, r.Drivers}
+	return Reader{query: limited, Drivers: r.Drivers, readiness: r.readiness, limit: &limit{r, visible}}
+}
+
+// limit is what Within was given, for the reads that filter in memory.
+type limit struct {
+	whole   Reader
+	visible selector.Union
 }
 
 // selectsAny implements the SQL function selects_any, whose rule is a [selector.Union] in JSON.
 func selectsAny(unionJSON string) (labelTest, error) {
 	var union selector.Union
 	err := json.Unmarshal([]byte(unionJSON), &union)
+	return anyOf(union), err
+}
+
+func anyOf(union selector.Union) labelTest {
 	tests := make([]labelTest, len(union))
 	for i, selector := range union {
 		tests[i] = selector.Matcher()
 	}
 	return func(labels map[string]string) bool {
 		return slices.ContainsFunc(tests, func(matches labelTest) bool { return matches(labels) })
-	}, err
+	}
 }
 
 // Subject is a kind of resource to which a role can be limited.

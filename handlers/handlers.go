@@ -24,6 +24,7 @@ import (
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
 	"slipway/jobs/notify"
+	"slipway/jobs/readiness"
 	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
@@ -33,18 +34,19 @@ import (
 // Services holds the services behind the pages and the JSON API.
 type Services struct {
 	jobs.Env
-	Accounts *accounts.Service
-	Clusters *clusters.Service
-	VPCs     *vpcs.Service
-	Upgrades *upgrades.Service
-	Rollouts *upgrades.Rollouts
-	Notifier *notify.Service
-	Config   *reload.Service
+	Accounts  *accounts.Service
+	Clusters  *clusters.Service
+	VPCs      *vpcs.Service
+	Upgrades  *upgrades.Service
+	Rollouts  *upgrades.Rollouts
+	Readiness *readiness.Service
+	Notifier  *notify.Service
+	Config    *reload.Service
 }
 
 // Loads returns how busy each service is, by the name that its metrics carry.
 func (s Services) Loads() map[string]jobs.Load {
-	return map[string]jobs.Load{"check": s.Clusters.Load(), "vpc": s.VPCs.Load(), "upgrade": s.Upgrades.Load(), "rollout": s.Rollouts.Load()}
+	return map[string]jobs.Load{"check": s.Clusters.Load(), "vpc": s.VPCs.Load(), "upgrade": s.Upgrades.Load(), "rollout": s.Rollouts.Load(), "readiness": s.Readiness.Load()}
 }
 
 // Read returns a read-only database handle, limited to what the caller may see.

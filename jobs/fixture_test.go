@@ -80,7 +80,7 @@ func newFixture(t *testing.T, adjust ...func(*fixture)) *fixture {
 
 func openFixture(t testing.TB, adjust ...func(*fixture)) *fixture {
 	t.Helper()
-	w := &fixture{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy), manual: map[string]bool{"notify": true, "prune": true}}
+	w := &fixture{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy), manual: map[string]bool{"notify": true, "prune": true, "readiness": true}}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")

@@ -62,6 +62,7 @@ type site struct {
 type setting struct {
 	simulated bool
 	frozen    bool // the clock moves only by skew
+	readiness bool // its job runs too, which reads every cluster and commits in the background
 	lifecycle fleet.Lifecycle
 	rules     fleet.Rules
 	endpoints []notify.Endpoint
@@ -116,15 +117,17 @@ func startWith(t *testing.T, with setting) *site {
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
-	parts.Go(func() error {
-		if with.dump != "" {
-			<-ctx.Done() // the jobs then run only to shut down
-		}
-		if err := wiring.Run(ctx, s.Services); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	})
+	for name, run := range wiring.Jobs(s.Services) {
+		parts.Go(func() error {
+			if with.dump != "" || name == "readiness" && !with.readiness {
+				<-ctx.Done() // the job then runs only to shut down
+			}
+			if err := run(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := parts.Wait(); err != nil {

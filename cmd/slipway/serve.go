@@ -30,12 +30,16 @@ import (
 	"slipway/internal/kube"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
+	"slipway/jobs/readiness"
 	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 	"slipway/web"
 	"slipway/web/metrics"
 )
+
+// probesPerScan sets how often a cluster is scanned for add-ons. That lists every workload, so it is much rarer than a probe.
+const probesPerScan = 30
 
 // server holds the settings of a server.
 type server struct {
@@ -200,10 +204,11 @@ func (s *server) logger(to io.Writer) (*slog.Logger, error) {
 func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Services {
 	settings := s.config.AWS.OrDefault()
 	services := wiring.Wire(env, wiring.Options{
-		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter},
-		Upgrades: upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
-		VPCs:     vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
-		Cloud:    s.cloud, EKSPoll: s.eksPoll, EKSProxies: s.config.EKSProxies,
+		Clusters:  clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter},
+		Upgrades:  upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
+		Readiness: readiness.Options{ScanEvery: min(probesPerScan*s.checkInterval, fleet.ReadinessInterval)},
+		VPCs:      vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
+		Cloud:     s.cloud, EKSPoll: s.eksPoll, EKSProxies: s.config.EKSProxies,
 		Pod: s.pod, ImageFields: s.config.ImageFields, URL: cmp.Or(s.config.ExternalURL, address), Endpoints: s.config.Endpoints,
 		ConfigFile: s.configFile, Reload: reload.Options{Signals: s.hangups},
 	})

@@ -65,7 +65,7 @@ func preflightOf(p fleet.Preflight) Preflight {
 		Findings: each(p.Results, func(r fleet.Result) Result {
 			return Result{
 				Check: string(r.Cause), Outcome: string(r.Outcome), Message: r.Message, Objects: orEmpty(r.Objects), More: r.More,
-				Remedy: r.Cause.Advice().Remedy, Link: views.CausePath(r.Cause), Blocks: p.Blocks(r), KeptFrom: r.KeptFrom,
+				Remedy: r.Remedy(), Link: views.CausePath(r.Cause), Blocks: p.Blocks(r), KeptFrom: r.KeptFrom,
 			}
 		}),
 		Overrides: each(p.Overrides, func(w fleet.BlockerOverride) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),

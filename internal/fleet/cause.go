@@ -12,18 +12,21 @@ type Cause string
 
 // What preflight looks for.
 const (
-	CauseUnsettled   Cause = "unsettled"
-	CauseSkew        Cause = "version-skew"
-	CauseUnowned     Cause = "unowned-node"
-	CausePDB         Cause = "blocking-budget"
-	CauseOperatorPDB Cause = "operator-budget"
-	CauseTwoPDBs     Cause = "two-budgets"
-	CauseBarePod     Cause = "bare-pod"
-	CauseLocalData   Cause = "local-data"
-	CauseRemovedAPI  Cause = "removed-api"
-	CauseWebhook     Cause = "dead-webhook"
-	CauseImage       Cause = "wrong-image"
-	CausePermission  Cause = "permission"
+	CauseUnsettled    Cause = "unsettled"
+	CauseSkew         Cause = "version-skew"
+	CauseUnowned      Cause = "unowned-node"
+	CausePDB          Cause = "blocking-budget"
+	CauseOperatorPDB  Cause = "operator-budget"
+	CauseTwoPDBs      Cause = "two-budgets"
+	CauseBarePod      Cause = "bare-pod"
+	CauseLocalData    Cause = "local-data"
+	CauseRemovedAPI   Cause = "removed-api"
+	CauseWebhook      Cause = "dead-webhook"
+	CauseImage        Cause = "wrong-image"
+	CausePermission   Cause = "permission"
+	CauseAddon        Cause = "addon-support"
+	CauseRetiredAddon Cause = "retired-addon"
+	CauseHelm         Cause = "helm-release"
 )
 
 // What preflight looks for in a cluster's configuration and its management cluster.
@@ -68,6 +71,9 @@ var Causes = []Advice{
 	{CauseBarePod, "A pod has no controller", "Nothing will start it again after the drain. Give it a controller, or move its work first."},
 	{CauseLocalData, "A pod keeps data on its Node", "The data is lost when the machine is replaced. Move anything that you need to a persistent volume."},
 	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The API server's metric reports a request until the server restarts, and an entry in managedFields stays until another manager takes over its fields. If the client has moved, override this."},
+	{CauseHelm, "A Helm release has an API that the target removes", "Helm cannot upgrade or roll back a release whose stored manifest has an API that is gone. Upgrade the release to a chart that uses the newer API before the cluster moves, or rewrite its record with the mapkubeapis plugin."},
+	{CauseAddon, "An add-on is not known to support the target", "Upgrade the add-on before the cluster, by its project's own steps. If you know better than its docs, override this, or give its range in the config's addons."},
+	{CauseRetiredAddon, "An add-on is retired", "Its project makes no more releases, not even for security. Plan the move to a successor."},
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Restore its pods, or delete its configuration. Until then it refuses every request that it matches."},
 	{CauseImage, "An image is not known to suit the target", "The image determines the kubelet's version. Request the upgrade again with an image that was built for the target. If Slipway does not know the provider, name your own templates in the request, or the image's field in the config's machineTemplates."},
 	{CausePermission, "Slipway lacks a permission", "Grant the named RBAC rule or IAM action to the account that Slipway uses. IAM's simulation can be wrong about a policy with conditions, so override a denial that you know to be false."},

@@ -93,6 +93,7 @@ type Rules struct {
 	Policies   []PolicyRule
 	ManagedBy  ManagedBy
 	Checks     []TeamCheck
+	Addons     AddonCatalog
 	MaxRunning int // zero means no limit
 }
 

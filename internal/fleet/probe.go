@@ -19,6 +19,8 @@ type Report struct {
 	Nodes      int    `json:"nodes"`
 	NodesReady int    `json:"nodesReady"`
 
+	OldestKubelet string `json:"oldestKubelet,omitempty"` // empty if no Node has a version
+
 	Proxy ProxyURL `json:"proxy,omitempty"` // the proxy that the probe used
 
 	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
@@ -34,6 +36,7 @@ type Report struct {
 func (r Report) merge(fresh Report, seenAt time.Time) Report {
 	if fresh.NodesProblem != "" {
 		fresh.Nodes, fresh.NodesReady, fresh.NodesKeptFrom = r.Nodes, r.NodesReady, r.nodesSeenAt(seenAt)
+		fresh.OldestKubelet = r.OldestKubelet
 	}
 	fresh.Utilities = slices.Clone(fresh.Utilities)
 	for i, u := range fresh.Utilities {

@@ -28,6 +28,12 @@ type Result struct {
 	Cause   Cause   `json:"cause"`
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message"`
+	// Subject is what the finding is about, if other clusters can have the same, as in "cert-manager 1.12".
+	Subject string `json:"subject,omitempty"`
+	// Fix is the remedy for that subject, as a short clause such as "move to 1.19".
+	Fix string `json:"fix,omitempty"`
+	// Optional marks a check that was left out and leaves readiness known: it can only warn, or it needs a right that is optional.
+	Optional bool `json:"optional,omitempty"`
 	// Objects describes the first few offending objects. More counts the rest.
 	Objects []string `json:"objects,omitempty"`
 	More    int      `json:"more,omitempty"`
@@ -41,6 +47,14 @@ type Result struct {
 	KeptFrom   time.Time `json:"keptFrom,omitzero"`
 	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
 	RerunAfter time.Duration `json:"-"`
+}
+
+// Remedy says what to do about the finding.
+func (r Result) Remedy() string {
+	if r.Fix == "" {
+		return r.Cause.Advice().Remedy
+	}
+	return display.Capitalize(r.Fix) + ". " + r.Cause.Advice().Remedy
 }
 
 // Offender is an object that a check found.

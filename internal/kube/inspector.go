@@ -89,7 +89,7 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 	if err != nil {
 		report.NodesProblem = fault.MessageOf(err)
 	}
-	report.Nodes = len(nodes)
+	report.Nodes, report.OldestKubelet = len(nodes), fleet.Oldest(display.Strings(nodes, func(n fleet.Node) string { return n.Version })...)
 	for _, n := range nodes {
 		if n.Ready {
 			report.NodesReady++

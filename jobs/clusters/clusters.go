@@ -69,14 +69,16 @@ type Options struct {
 	Key           *auth.Key
 	Inspector     Inspector
 	Discoverer    Discoverer
+	Addons        AddonFinder
 	Secrets       SecretStore
 	Authenticator Authenticator
 	Recognizers   []Recognizer
 	VPCs          VPCs
 	Requests      Requests
-	Utilities     []string      // the namespaces to check if a cluster lists none; nil means fleet.DefaultUtilities
-	Interval      time.Duration // the time between two probes of a cluster
-	Timeout       time.Duration // the timeout for each read of a probe; zero means 10 s
+	Refreshed     func(id string) // if set, it is called when a person asks for a cluster to be read again
+	Utilities     []string        // the namespaces to check if a cluster lists none; nil means fleet.DefaultUtilities
+	Interval      time.Duration   // the time between two probes of a cluster
+	Timeout       time.Duration   // the timeout for each read of a probe; zero means 10 s
 
 	// UnreachableAfter is how long a cluster's probes must fail before it is unreachable. Zero means that one failure is enough.
 	UnreachableAfter time.Duration
@@ -137,6 +139,9 @@ func (s *Service) Refresh(ctx context.Context, id string) (fleet.Cluster, error)
 	c, err := s.DB.Cluster(ctx, id)
 	if err == nil {
 		s.Reprobe(id)
+	}
+	if err == nil && s.options.Refreshed != nil {
+		s.options.Refreshed(id)
 	}
 	if c.VPCID != "" {
 		s.options.VPCs.Enqueue(c.VPCID)

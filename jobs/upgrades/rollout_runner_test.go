@@ -26,6 +26,9 @@ func (healthyFleet) Target(_ context.Context, c fleet.Cluster) (fleet.Target, er
 	return fleet.Target{Cluster: c}, nil
 }
 func (healthyFleet) CheckReachable(context.Context, fleet.Cluster) error { return nil }
+func (healthyFleet) Addons(context.Context, fleet.Cluster) (fleet.AddonScan, error) {
+	return fleet.AddonScan{}, nil
+}
 func (healthyFleet) HealthIssues(context.Context, string) ([]fleet.HealthIssue, error) {
 	return nil, nil
 }

@@ -4,6 +4,7 @@ package upgrades
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,7 @@ type Clusters interface {
 	Target(context.Context, fleet.Cluster) (fleet.Target, error)
 	CheckReachable(context.Context, fleet.Cluster) error
 	HealthIssues(ctx context.Context, id string) ([]fleet.HealthIssue, error)
+	Addons(context.Context, fleet.Cluster) (fleet.AddonScan, error)
 	Reprobe(id string)
 }
 
@@ -242,8 +244,23 @@ func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, 
 	if plan.Reverts != "" { // the cluster has run that version
 		return results, nil
 	}
+	addons, err := s.checkAddons(ctx, t.Cluster, from, to)
+	if err != nil {
+		return nil, err
+	}
 	unknown, err := s.unknownVersion(ctx, plan.To)
-	return append(results, unknown...), err
+	return slices.Concat(results, addons, unknown), err
+}
+
+// checkAddons scans afresh, since someone may have just upgraded an add-on. As with every check, an outage is an error and a denial is not.
+func (s *Service) checkAddons(ctx context.Context, c fleet.Cluster, from, to fleet.Version) ([]fleet.Result, error) {
+	scan, err := s.options.Clusters.Addons(ctx, c)
+	if fleet.CauseOf(err) == fleet.CausePermission {
+		r := fleet.NewResult(fleet.CauseAddon, fleet.Unchecked, "The cluster could not be searched for add-ons: "+fault.MessageOf(err))
+		r.ReadFailed = true
+		return []fleet.Result{r}, nil
+	}
+	return s.Rules().Addons.Check(scan, from.Minor, to.Minor), err
 }
 
 // unknownVersion warns of a target that may be a typing mistake.

@@ -12,6 +12,7 @@ import (
 
 	"slipway/db"
 	"slipway/handlers"
+	"slipway/internal/addons"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
 	"slipway/internal/checks"
@@ -22,10 +23,12 @@ import (
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
 	sender "slipway/internal/notify"
+	"slipway/internal/preflight"
 	"slipway/jobs"
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
 	"slipway/jobs/notify"
+	"slipway/jobs/readiness"
 	"slipway/jobs/reload"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
@@ -33,9 +36,10 @@ import (
 
 // Options are the settings of all services. Wire fills in their dependencies.
 type Options struct {
-	Clusters clusters.Options
-	Upgrades upgrades.Options
-	VPCs     vpcs.Options
+	Clusters  clusters.Options
+	Upgrades  upgrades.Options
+	VPCs      vpcs.Options
+	Readiness readiness.Options
 
 	Cloud       *aws.Cloud
 	EKSPoll     time.Duration             // zero means eks.DefaultPoll
@@ -72,6 +76,7 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Clients: clients, Pod: o.Pod, Exec: eks.ReadExec}, eksa.NewDiscoverer(clients, o.ImageFields)
 	o.Clusters.Secrets, o.Clusters.Authenticator, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
 	o.Upgrades.Checker = checks.Evaluator{}
+	o.Clusters.Addons, o.Readiness.AnyCluster = addons.Finder{}, preflight.AnyCluster{}
 	if o.Wrap != nil {
 		o.Wrap(&o)
 	}
@@ -79,8 +84,10 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	notices := sender.New(o.URL, o.Endpoints)
 	s := handlers.Services{Env: env, Accounts: accounts.New(env), VPCs: vpcs.New(env, o.VPCs), Notifier: notify.New(env, notices)}
 	o.Clusters.VPCs, o.Clusters.Requests = s.VPCs, upgrades.Constraints{Env: env}
+	o.Clusters.Refreshed = func(id string) { s.Readiness.Rescan(id) }
 	s.Clusters = clusters.New(env, o.Clusters)
-	o.Upgrades.Clusters = s.Clusters
+	o.Upgrades.Clusters, o.Readiness.Clusters = s.Clusters, s.Clusters
+	s.Readiness = readiness.New(env, o.Readiness)
 	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
 	if o.ConfigFile != nil {
 		o.Reload.File, o.Reload.Applied = o.ConfigFile, func(ctx context.Context, change fleet.ConfigChange) error {
@@ -98,10 +105,13 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 
 // register hands the drivers to each part that needs them.
 func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
-	database.Drivers, o.Upgrades.Drivers = nil, map[fleet.Kind]upgrades.Driver{}
+	database.Drivers, o.Upgrades.Drivers, o.Readiness.Drivers = nil, map[fleet.Kind]upgrades.Driver{}, map[fleet.Kind]readiness.Assessor{}
 	for _, d := range drivers {
 		database.Drivers = append(database.Drivers, d)
 		o.Upgrades.Drivers[d.Info().Kind] = d
+		if assessor, ok := d.(readiness.Assessor); ok {
+			o.Readiness.Drivers[d.Info().Kind] = assessor
+		}
 		if recognizer, ok := d.(clusters.Recognizer); ok {
 			o.Clusters.Recognizers = append(o.Clusters.Recognizers, recognizer)
 		}
@@ -112,7 +122,7 @@ func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
 func Jobs(s handlers.Services) map[string]func(context.Context) error {
 	return map[string]func(context.Context) error{
 		"check": s.Clusters.Run, "vpc": s.VPCs.Run, "upgrade": s.Upgrades.Run, "rollout": s.Rollouts.Run, "notify": s.Notifier.Run, "prune": s.PruneDaily,
-		"reload": s.Config.Run,
+		"reload": s.Config.Run, "readiness": s.Readiness.Run,
 	}
 }
 

@@ -1,0 +1,106 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// AddonScan is the add-ons that were found in a cluster.
+type AddonScan struct {
+	At      time.Time        `json:"at,omitzero"` // zero if the cluster was never scanned
+	Addons  []InstalledAddon `json:"addons,omitempty"`
+	Gaps    []ScanGap        `json:"gaps,omitempty"`
+	Catalog string           `json:"catalog,omitempty"` // the digest of the catalog that was used
+}
+
+// InstalledAddon is one version of an add-on in one workload.
+type InstalledAddon struct {
+	Name string `json:"name"`
+	// Version is as in "1.12.3", or "1.12" if the tag has no patch. It is empty if the tag is no version.
+	Version  string    `json:"version,omitempty"`
+	Image    string    `json:"image"`
+	Kind     string    `json:"kind"`              // of the workload, as in "Deployment"
+	Workload string    `json:"workload"`          // its namespace and name, as in "kube-system/cilium"
+	KeptFrom time.Time `json:"keptFrom,omitzero"` // if its kind could not be listed, when it was last seen
+}
+
+// ScanGap is a kind of workload that could not be listed.
+type ScanGap struct {
+	Kind string `json:"kind"`
+	Why  string `json:"why"`
+}
+
+// Series returns the version without its patch, or "" if it is unknown.
+func (a InstalledAddon) Series() string {
+	if strings.Count(a.Version, ".") < 2 {
+		return a.Version
+	}
+	return a.Version[:strings.LastIndexByte(a.Version, '.')]
+}
+
+// After returns the scan, sorted, with what the previous one found in the kinds that this one could not list.
+func (s AddonScan) After(previous AddonScan) AddonScan {
+	s.Addons = slices.Clone(s.Addons)
+	for _, a := range previous.Addons {
+		sameWorkload := func(fresh InstalledAddon) bool { return fresh.Kind == a.Kind && fresh.Workload == a.Workload }
+		if slices.ContainsFunc(s.Gaps, func(g ScanGap) bool { return g.Kind == a.Kind }) && !slices.ContainsFunc(s.Addons, sameWorkload) {
+			a.KeptFrom = cmp.Or(a.KeptFrom, previous.At)
+			s.Addons = append(s.Addons, a)
+		}
+	}
+	slices.SortFunc(s.Addons, func(a, b InstalledAddon) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), compareAddonVersions(a.Version, b.Version), strings.Compare(a.Workload, b.Workload), strings.Compare(a.Kind, b.Kind))
+	})
+	return s
+}
+
+// compareAddonVersions puts an unknown version first.
+func compareAddonVersions(a, b string) int {
+	v, _, _ := ParseTarget(a)
+	w, _, _ := ParseTarget(b)
+	return cmp.Or(v.Compare(w), strings.Compare(a, b))
+}
+
+// AddonUse is one add-on across the fleet.
+type AddonUse struct {
+	Addon
+	Versions []AddonVersionUse // newest first
+	Clusters int
+}
+
+// AddonVersionUse is one version of an add-on, and the clusters that run it.
+type AddonVersionUse struct {
+	Version  string // empty if it is unknown
+	Clusters []*ClusterReadiness
+}
+
+// Uses lists the add-ons that the clusters run, by name. The clusters keep their order.
+func (all AddonCatalog) Uses(clusters []*ClusterReadiness) (uses []AddonUse) {
+	byName, counts := map[string]map[string][]*ClusterReadiness{}, map[string]int{}
+	for _, c := range clusters {
+		var previous InstalledAddon // a scan is sorted
+		for _, a := range c.Addons.Addons {
+			if byName[a.Name] == nil {
+				byName[a.Name] = map[string][]*ClusterReadiness{}
+			}
+			if a.Name != previous.Name {
+				counts[a.Name]++
+			}
+			if a.Name != previous.Name || a.Version != previous.Version {
+				byName[a.Name][a.Version] = append(byName[a.Name][a.Version], c)
+			}
+			previous = a
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		use := AddonUse{Addon: all.Find(name), Clusters: counts[name]}
+		for _, version := range slices.Backward(slices.SortedFunc(maps.Keys(byName[name]), compareAddonVersions)) {
+			use.Versions = append(use.Versions, AddonVersionUse{version, byName[name][version]})
+		}
+		uses = append(uses, use)
+	}
+	return uses
+}
