@@ -70,13 +70,26 @@ func newClient(t *transport) (*Client, error) {
 	return c, nil
 }
 
-// forProbe returns a short-lived copy of the client, which the caller must disconnect. The copy uses HTTP/1.1,
+// ConnectOnce builds a client for a few background reads, which the caller must Close.
+// It shares no rate limiter and no connection with the clients of upgrades.
+func ConnectOnce(t fleet.Target) (*Client, error) {
+	c, err := Connect(t)
+	if err != nil {
+		return nil, err
+	}
+	return c.shortLived()
+}
+
+// shortLived returns a copy of the client, which the caller must Close. The copy uses HTTP/1.1,
 // since a closed HTTP/2 connection keeps its buffers for another 30 s, and a fleet's probes close thousands.
-func (c *Client) forProbe() (*Client, error) {
+func (c *Client) shortLived() (*Client, error) {
 	config := *c.config
 	config.NextProtos = []string{"http/1.1"}
 	return newClient(&transport{config: &config, proxy: c.proxy, token: c.token})
 }
+
+// Close closes the client's idle connections.
+func (c *Client) Close() { c.disconnect() }
 
 // Query selects objects of one resource. Zero fields select everything.
 type Query struct {

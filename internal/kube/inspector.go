@@ -57,11 +57,11 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 	cached.mapper.Store(nil)
 	cached.disconnect()
 
-	c, err := cached.forProbe()
+	c, err := cached.shortLived()
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	defer c.disconnect()
+	defer c.Close()
 	running, err := c.Version(ctx)
 	if err != nil {
 		return fleet.Report{}, nil, err
