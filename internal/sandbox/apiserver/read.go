@@ -162,6 +162,8 @@ func selectable(kind string, o *k8s.Object) fields.Set {
 	switch kind {
 	case k8s.KindPod:
 		set["spec.nodeName"], set["status.phase"] = o.Spec.NodeName, o.Status.Phase
+	case k8s.KindSecret:
+		set["type"] = o.Type
 	case k8s.KindEvent:
 		about := cmp.Or(o.Involved, &k8s.Reference{})
 		set["involvedObject.apiVersion"], set["involvedObject.kind"] = about.APIVersion, about.Kind

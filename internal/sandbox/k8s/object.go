@@ -19,7 +19,7 @@ type Object struct {
 	Status Status            `json:"status,omitzero"`
 	Data   map[string][]byte `json:"data,omitzero"` // Secret
 
-	// Event
+	// Event, and a Secret has a type too
 	Type     string     `json:"type,omitzero"`
 	Involved *Reference `json:"involvedObject,omitzero"`
 }
