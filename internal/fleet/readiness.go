@@ -60,11 +60,12 @@ type Assessment struct {
 	Findings []Result         `json:"findings,omitempty"` // all but the passes, most severe first
 	Passed   int              `json:"passed,omitempty"`
 
-	AskedAt time.Time `json:"askedAt,omitzero"` // when a person last asked for it
-	Asked   bool      `json:"asked,omitempty"`  // no attempt has begun and ended since then
-	TriedAt time.Time `json:"triedAt,omitzero"`
-	Basis   string    `json:"basis,omitempty"`   // the cluster's basis at that attempt
-	Problem string    `json:"problem,omitempty"` // why that attempt gave no verdict
+	AskedAt  time.Time `json:"askedAt,omitzero"` // when a person last asked for it
+	Asked    bool      `json:"asked,omitempty"`  // no attempt has begun and ended since then
+	TriedAt  time.Time `json:"triedAt,omitzero"`
+	Basis    string    `json:"basis,omitempty"`    // the cluster's basis at that attempt
+	Problem  string    `json:"problem,omitempty"`  // why that attempt gave no verdict
+	Failures int       `json:"failures,omitempty"` // attempts in a row that gave none
 }
 
 // VerdictChange is a cluster's verdict from one moment on.
@@ -166,7 +167,8 @@ const (
 	// MaxAskedMinors is how many minors besides its next one a cluster is checked for.
 	MaxAskedMinors = 5
 
-	readinessRetry = 15 * time.Minute
+	// The wait after a run that failed doubles from the first of these to the second.
+	firstRetry, lastRetry = 15 * time.Second, time.Hour
 )
 
 // Ask has the cluster checked for a minor now, and daily from then on. It reports whether there is anything to check.
@@ -206,8 +208,10 @@ func (c *ClusterReadiness) needsRun(a Assessment, now time.Time) bool {
 	// Each cluster has its own time of day, which spreads the pass evenly.
 	offset := time.Duration(crc32.ChecksumIEEE([]byte(c.ID))) * time.Second % ReadinessInterval
 	slot := now.Add(-offset).Truncate(ReadinessInterval).Add(offset)
-	clockSetBack := a.TriedAt.Sub(now) > readinessRetry
-	return a.Basis != c.basis || a.TriedAt.Before(slot) || clockSetBack || a.Problem != "" && now.Sub(a.TriedAt) >= readinessRetry
+	since := now.Sub(a.TriedAt)
+	retry := a.Failures > 0 && !c.Upgrading && since >= min(firstRetry<<min(a.Failures-1, 10), lastRetry)
+	clockSetBack := since < -time.Hour
+	return a.Basis != c.basis || a.TriedAt.Before(slot) || retry || clockSetBack
 }
 
 // ReadinessRun is the outcome of one run of preflight without a plan.
@@ -226,10 +230,11 @@ func (c *ClusterReadiness) Record(run ReadinessRun, now time.Time) {
 		return
 	}
 	a.Asked = a.Asked && !(before.Asked && a.AskedAt.Equal(before.AskedAt)) // a run answers only those who asked before it began
-	if a.TriedAt, a.Basis, a.Problem = now, run.Before.basis, run.Problem; run.Problem == "" {
+	a.TriedAt, a.Basis, a.Problem = now, run.Before.basis, run.Problem
+	if a.Failures++; run.Problem == "" {
 		p := Preflight{At: a.At, Results: a.Findings}
 		p.storeResults(run.Results, now)
-		a.At, a.Verdict = now, verdictOf(p.Results)
+		a.At, a.Verdict, a.Failures = now, verdictOf(p.Results), 0
 		a.Findings = slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return r.Outcome == Pass })
 		a.Passed = len(p.Results) - len(a.Findings)
 		for i := range a.Findings {

@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,19 +20,25 @@ func (s *Service) reconcile(ctx context.Context, id string, onDemand bool) (agai
 	if err != nil {
 		return false, err
 	}
+	catalog := s.Rules().Addons.Digest()
+	minor, asked := stored.Due(s.Now())
+	scanDue := s.scanDue(stored, catalog, s.Now())
+	if asked && !onDemand || minor == 0 && !scanDue {
+		return false, nil
+	}
+	if !onDemand {
+		if err := s.pace.Wait(ctx); err != nil {
+			return false, err
+		}
+	}
 	c, err := s.DB.Cluster(ctx, id)
 	if err != nil {
 		return false, err
 	}
-	minor, asked := stored.Due(s.Now())
-	if asked && !onDemand {
-		return false, nil
-	}
 
 	// A scheduled run reuses the last scan. Someone who asks has just changed something.
 	scan, failure := stored.Addons, whyNotNow(c)
-	catalog := s.Rules().Addons.Digest()
-	if failure == nil && (asked || s.scanDue(stored, catalog, s.Now()) || minor != 0 && !s.scanIsCurrent(scan, catalog, s.Now())) {
+	if failure == nil && (asked || scanDue || !s.scanIsCurrent(scan, catalog, s.Now())) {
 		if scan, failure = s.scan(ctx, c, stored.Addons); fault.CodeOf(failure) == fault.Internal {
 			s.Log.Error("cannot scan a cluster for add-ons", "cluster", c.Name, "error", failure)
 		}
@@ -67,8 +74,8 @@ func (s *Service) reconcile(ctx context.Context, id string, onDemand bool) (agai
 // During an upgrade the findings would be about the roll, and the reads would compete with its gates.
 func whyNotNow(c fleet.Cluster) error {
 	switch {
-	case c.Problem != "":
-		return fault.Errorf(fault.Unavailable, "%s", c.Problem)
+	case c.Problem != "", c.Failing():
+		return fault.Errorf(fault.Unavailable, "%s", cmp.Or(c.Problem, c.Outage.Why))
 	case c.State == fleet.Upgrading:
 		return fault.Errorf(fault.Conflict, "an upgrade is running, and the cluster is checked again when that ends")
 	}
@@ -95,6 +102,8 @@ func (s *Service) assess(ctx context.Context, c fleet.Cluster, scan fleet.AddonS
 	assessor, targetOf := s.options.Drivers[c.Kind], s.options.Clusters.Target
 	if assessor == nil || c.WhyNotUpgradable() != "" {
 		assessor, targetOf = s.options.AnyCluster, s.options.Clusters.WorkloadTarget
+	} else if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // its management cluster may be down
+		return nil, err
 	}
 	t, err := targetOf(ctx, c)
 	if err != nil {

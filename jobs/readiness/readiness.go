@@ -25,6 +25,7 @@ type Assessor interface {
 type Clusters interface {
 	Target(context.Context, fleet.Cluster) (fleet.Target, error)
 	WorkloadTarget(context.Context, fleet.Cluster) (fleet.Target, error)
+	CheckReachable(context.Context, fleet.Cluster) error
 	Addons(context.Context, fleet.Cluster) (fleet.AddonScan, error)
 }
 
@@ -154,11 +155,6 @@ func (s *Service) inLane(ctx context.Context, l lane, id string) error {
 		defer func() { <-l.slots }()
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-	if l == s.scheduled {
-		if err := s.pace.Wait(ctx); err != nil {
-			return err
-		}
 	}
 	again, err := s.reconcile(ctx, id, l == s.asked)
 	if again {
