@@ -11,7 +11,7 @@ addons:
   # The tested ranges of 1.12 and 1.14 to 1.19 are the last that the page gave, in its history.
   # 1.13 does end before 1.12, which had long-term support.
   - name: cert-manager
-    images: [cert-manager-controller]
+    images: [cert-manager-controller, jetstack/cert-manager-controller, bitnami/cert-manager, bitnamilegacy/cert-manager]
     source: https://github.com/cert-manager/website/blob/master/content/docs/releases/README.md
     asOf: 2026-08-22
     newestMinor: "1.36"
@@ -33,9 +33,9 @@ addons:
 
   # The table says supported, and defines that as passing the end-to-end tests, so a range is entered as both.
   # It lists single releases. A series stands here where the table has all its patches and they agree.
-  # The rancher image is RKE2's build, which keeps the version numbers.
+  # The other images are RKE2's and Bitnami's builds, which keep the version numbers.
   - name: ingress-nginx
-    images: [ingress-nginx/controller, ingress-nginx/controller-chroot, rancher/nginx-ingress-controller]
+    images: [ingress-nginx/controller, ingress-nginx/controller-chroot, rancher/nginx-ingress-controller, bitnami/nginx-ingress-controller, bitnamilegacy/nginx-ingress-controller]
     source: https://github.com/kubernetes/ingress-nginx/blob/main/README.md
     asOf: 2026-03-20
     newestMinor: "1.35"
@@ -84,7 +84,7 @@ addons:
 
   # A compatibility table. Its last column is open-ended, and is closed here at the newest series tagged at asOf.
   - name: external-dns
-    images: [external-dns]
+    images: [external-dns, external-dns/external-dns]
     source: https://github.com/kubernetes-sigs/external-dns/blob/master/README.md
     asOf: 2026-08-22
     newestMinor: "1.36"
@@ -94,7 +94,7 @@ addons:
 
   # The matrix says supported, and gives only a minimum for every series but 0.3.
   - name: metrics-server
-    images: [metrics-server, mirrored-metrics-server, hardened-k8s-metrics-server]
+    images: [metrics-server, metrics-server/metrics-server, hardened-k8s-metrics-server]
     source: https://github.com/kubernetes-sigs/metrics-server/blob/master/README.md
     asOf: 2026-08-04
     newestMinor: "1.36"
@@ -109,9 +109,9 @@ addons:
   # Each series has a supported list, and a list of older minors that are only tested. Here, tested spans both.
   # 1.13 to 1.25 are from the file as it stood in June 2025, and 1.26 to 1.30 from an undated copy of mid-2026.
   # 1.31 is from its announcement, content/en/news/releases/1.31.x/announcing-1.31/_index.md, which has no tested list.
-  # The images are those of docker.io, gcr.io and registry.istio.io, and Rancher's mirror.
+  # The images are those of docker.io, gcr.io and registry.istio.io.
   - name: istio
-    images: [istio/pilot, istio-release/pilot, release/pilot, mirrored-istio-pilot]
+    images: [istio/pilot, istio-release/pilot, release/pilot]
     source: https://github.com/istio/istio.io/blob/master/data/compatibility/supportStatus.yml
     asOf: 2027-01-01
     newestMinor: "1.36"
@@ -139,7 +139,7 @@ addons:
   # The README recommends the series that matches the cluster's minor, and says that only those pairs are tested.
   # Its table stops at 1.34, although later series have been released.
   - name: cluster-autoscaler
-    images: [cluster-autoscaler]
+    images: [cluster-autoscaler, autoscaling/cluster-autoscaler]
     source: https://github.com/kubernetes/autoscaler/blob/master/cluster-autoscaler/README.md
     asOf: 2026-08-22
     newestMinor: "1.34"
@@ -165,7 +165,7 @@ addons:
   # Each series is from the page on its release branch: 1.18 at the tag v1.18.14, the others in forks that carry the
   # branch. asOf is the date of the copy of 1.19.
   - name: cilium
-    images: [cilium/cilium, mirrored-cilium-cilium]
+    images: [cilium/cilium, isovalent/cilium]
     source: https://github.com/cilium/cilium/blob/v1.19/Documentation/network/kubernetes/compatibility.rst
     asOf: 2026-05-25
     newestMinor: "1.35"
@@ -182,7 +182,7 @@ addons:
   # The page says tested, and allows that other minors may work. Each series is from its own version-* directory.
   # 3.24 to 3.28 are from getting-started/kubernetes/requirements.mdx there, just before the directory was removed.
   - name: calico
-    images: [calico/node, mirrored-calico-node]
+    images: [calico/node, hardened-calico]
     source: https://github.com/tigera/docs/blob/main/calico_versioned_docs/version-3.32/_includes/partials/_system-requirements.mdx
     asOf: 2026-08-21
     newestMinor: "1.36"
@@ -199,7 +199,7 @@ addons:
 
   # The table says only tested. Each series is from the file at its newest tag, and 2.6 and 2.7 from that of 2.8.
   - name: argo-cd
-    images: [argoproj/argocd]
+    images: [argoproj/argocd, bitnami/argo-cd, bitnamilegacy/argo-cd]
     source: https://github.com/argoproj/argo-cd/blob/v3.5.1/docs/operator-manual/tested-kubernetes-versions.md
     asOf: 2026-08-12
     newestMinor: "1.36"
@@ -284,7 +284,7 @@ addons:
 
   # The page says requires. Its last line covers 2.5.0 and later, and is closed here at the newest series tagged at asOf.
   - name: aws-load-balancer-controller
-    images: [aws-load-balancer-controller]
+    images: [aws-load-balancer-controller, eks/aws-load-balancer-controller, amazon/aws-load-balancer-controller]
     source: https://github.com/kubernetes-sigs/aws-load-balancer-controller/blob/main/docs/deploy/installation.md
     asOf: 2026-08-17
     newestMinor: "1.36"

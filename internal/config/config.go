@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/addons"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
@@ -47,6 +48,7 @@ type File struct {
 	Policies   []policyConfig    `yaml:"approvalPolicies"`
 	ManagedBy  []managedByConfig `yaml:"managedBy"`
 	Checks     []checkConfig     `yaml:"checks"`
+	Addons     []addons.Entry    `yaml:"addons"`
 
 	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
 
@@ -95,11 +97,16 @@ func load(text []byte, getenv func(string) string) (c Config, err error) {
 	if c.Lifecycle, err = lifecycle.Load(file.File); err != nil {
 		return c, err
 	}
+	known, err := addons.Load(file.Addons)
+	if err != nil {
+		return c, err
+	}
 	root := &entry{err: new(error)}
 	c.Lifecycle.ExtendedRate = *file.AWS.OrDefault().ExtendedRate
 	c.EKSProxies = file.AWS.OrDefault().proxies(root, getenv)
 	c.ImageFields = file.imageFields(root)
 	c.Rules = file.rules(root, getenv)
+	c.Rules.Addons = known
 	c.ExternalURL = value(root, "externalUrl", file.ExternalURL, ParseExternalURL)
 	c.SignIn = file.signIn(root, getenv)
 	c.Endpoints = readList(root, "notifications", file.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })

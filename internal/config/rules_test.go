@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/addons"
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
 	"slipway/internal/testkit"
@@ -56,6 +57,7 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 	version := func(patch int) fleet.Version { return fleet.Version{Major: 1, Minor: 34, Patch: patch} }
 	want := fleet.Rules{
 		MaxRunning: 20,
+		Addons:     testkit.Must(addons.Load(nil)),
 		Catalog: fleet.Catalog{
 			{Version: version(1), Selector: "region=eu", Images: map[string]string{"aws": "ami-1", "vsphere": "ubuntu"}}, {Version: version(1)}, {Version: version(2)},
 		},

@@ -1,8 +1,10 @@
 package demo
 
 import (
+	"errors"
 	"time"
 
+	"slipway/internal/addons"
 	"slipway/internal/config"
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/eksa"
@@ -13,12 +15,13 @@ import (
 // Config returns the settings that the demo runs under, with their dates set around now. Its checks come with the [Fleet].
 func Config(now time.Time) (config.Config, error) {
 	support, err := lifecycleAt(now)
-	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now), Catalog: catalogAt(now)}
+	known, badAddons := addons.Load(nil)
+	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now), Catalog: catalogAt(now), Addons: known}
 	return config.Config{Rules: rules, Lifecycle: support, AWS: &config.AWS{
 		Regions:  []string{"eu-west-1", "us-east-1"},
 		Accounts: []config.Account{{Name: partnerAccount, RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
 		Interval: 20 * time.Second,
-	}}, err
+	}}, errors.Join(err, badAddons)
 }
 
 // partnerAccount is the second AWS account that the sandbox fills.

@@ -19,7 +19,7 @@ type Addon struct {
 	// NewestMinor is the last minor of Kubernetes that the source covers. Zero means that it covers all.
 	NewestMinor int
 	Retired     string         // what the project says of its end; empty while it is maintained
-	Releases    []AddonRelease // oldest first
+	Releases    []AddonRelease // oldest first, and no two overlap
 }
 
 // AnyPatch is the Patch of an AddonRelease's Last if that is a whole series.
@@ -59,8 +59,8 @@ func (r MinorRange) String() string {
 // SeriesOf returns the name of a minor of Kubernetes, as in "v1.34".
 func SeriesOf(minor int) string { return Version{Major: 1, Minor: minor}.Series() }
 
-// name returns the first release of the run, as in "1.19" or "1.11.3".
-func (r AddonRelease) name() string {
+// Name returns the first release of the run, as in "1.19" or "1.11.3".
+func (r AddonRelease) Name() string {
 	if r.First.Patch == 0 && r.Last.Patch == AnyPatch {
 		return r.First.Series()[1:]
 	}
@@ -89,20 +89,18 @@ func (all AddonCatalog) Digest() string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// Release returns the narrowest run that holds a version. A version with no patch needs one that holds its whole series.
-func (a Addon) Release(version string) (narrowest AddonRelease, found bool) {
-	first, anyPatch, err := ParseTarget(version)
-	last := first
+// Release returns the run that holds a version. A version with no patch is a tag that follows its series, so it counts as the newest patch.
+func (a Addon) Release(version string) (AddonRelease, bool) {
+	v, anyPatch, err := ParseTarget(version)
 	if anyPatch {
-		last.Patch = AnyPatch
+		v.Patch = AnyPatch
 	}
 	for _, r := range a.Releases {
-		holds := err == nil && r.First.Compare(first) <= 0 && last.Compare(r.Last) <= 0
-		if holds && (!found || narrowest.First.Compare(r.First) <= 0 && r.Last.Compare(narrowest.Last) <= 0) {
-			narrowest, found = r, true
+		if err == nil && r.First.Compare(v) <= 0 && v.Compare(r.Last) <= 0 {
+			return r, true
 		}
 	}
-	return narrowest, found
+	return AddonRelease{}, false
 }
 
 // Compatibility is what an add-on's source says of one release on one minor.

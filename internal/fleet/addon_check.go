@@ -109,7 +109,7 @@ func (a Addon) fix(installed AddonRelease, rangeOf func(AddonRelease) MinorRange
 		if i < 0 || !a.covers(newest) {
 			return ""
 		}
-		return candidates[i].name()
+		return candidates[i].Name()
 	}
 	switch both, last := lowest(from, to), lowest(to, to); {
 	case both != "":

@@ -18,7 +18,7 @@ type API []schema.GroupVersionKind
 // Builtin lists the kinds that every cluster serves.
 var Builtin = slices.Concat(
 	APIGroup("", "v1", k8s.KindNamespace, k8s.KindNode, k8s.KindSecret, k8s.KindPod, k8s.KindEvent, k8s.KindService),
-	APIGroup("apps", "v1", k8s.KindDaemonSet, k8s.KindDeployment),
+	APIGroup("apps", "v1", k8s.KindDaemonSet, k8s.KindDeployment, k8s.KindStatefulSet),
 	APIGroup("policy", "v1", k8s.KindPDB),
 	APIGroup("discovery.k8s.io", "v1", k8s.KindEndpointSlice),
 	APIGroup("admissionregistration.k8s.io", "v1", k8s.KindValidatingWebhook, k8s.KindMutatingWebhook),

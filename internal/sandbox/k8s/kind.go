@@ -15,6 +15,7 @@ const (
 	KindDaemonSet  = "DaemonSet"
 	KindDeployment = "Deployment"
 
+	KindStatefulSet       = "StatefulSet"
 	KindPod               = "Pod"
 	KindEvent             = "Event"
 	KindService           = "Service"
