@@ -20,22 +20,30 @@ type Download struct {
 	Body              []byte
 }
 
+func (d Download) send(c echo.Context) error {
+	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+d.Name+`"`)
+	return c.Blob(http.StatusOK, d.ContentType, d.Body)
+}
+
+func parseReportFormat(format string) (string, error) {
+	if input.Keyword(format) == "md" {
+		format = "markdown"
+	}
+	return input.ParseChoice("format", format, []string{"markdown", "csv"})
+}
+
 // RolloutReport sends a rollout's report as a download.
 func (p *Pages) RolloutReport(c echo.Context) error {
 	report, err := p.RolloutReportOf(c.Request().Context(), c.Param("id"), c.QueryParam("format"))
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+report.Name+`"`)
-	return c.Blob(http.StatusOK, report.ContentType, report.Body)
+	return report.send(c)
 }
 
 // RolloutReportOf returns a rollout's report, as Markdown unless the format is csv.
 func (s Services) RolloutReportOf(ctx context.Context, id, format string) (Download, error) {
-	if input.Keyword(format) == "md" {
-		format = "markdown"
-	}
-	format, err := input.ParseChoice("format", format, []string{"markdown", "csv"})
+	format, err := parseReportFormat(format)
 	if err != nil {
 		return Download{}, err
 	}

@@ -27,6 +27,10 @@ func reportAsCSV(r fleet.RolloutReport) ([]byte, error) {
 			c.CheckVerdict(), cellOf(c.CheckTotals, describeCheck), c.Reverted(), asText(c.Left), strings.Join(c.UpgradeIDs, " "), r.ID,
 		})
 	}
+	return asCSV(rows)
+}
+
+func asCSV(rows [][]string) ([]byte, error) {
 	text := bytes.NewBufferString("\ufeff") // without the byte-order mark, Excel takes the file for Latin-1
 	err := csv.NewWriter(text).WriteAll(rows)
 	return text.Bytes(), err

@@ -152,6 +152,14 @@ var leastRole = map[string]string{
 	"POST /api/v1/rollouts/:id/waive":          "approver",
 	"POST /api/v1/config/reload":               "admin",
 
+	"GET /readiness/export":           "viewer",
+	"GET /api/v1/readiness":           "viewer",
+	"GET /api/v1/readiness/summary":   "viewer",
+	"GET /api/v1/readiness/export":    "viewer",
+	"GET /api/v1/addons":              "viewer",
+	"GET /api/v1/clusters/:id/addons": "viewer",
+	"POST /api/v1/readiness/refresh":  "operator",
+
 	"GET /rollouts":                      "viewer",
 	"GET /rollouts/:id":                  "viewer",
 	"GET /rollouts/new":                  "operator",

@@ -44,5 +44,5 @@ func allowsLimitedRole(method, collection string) bool {
 	if method == http.MethodGet {
 		return "/"+collection != metricsPath && collection != "config" // every other GET is filtered by Services.Read
 	}
-	return slices.Contains([]string{"logout", "account", "rollouts"}, collection)
+	return slices.Contains([]string{"logout", "account", "rollouts", "readiness"}, collection)
 }

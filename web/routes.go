@@ -72,6 +72,7 @@ func (s *Server) addRoutes() {
 	get("/clusters/:id/request", operator, p.RequestForm)
 	post("/clusters/:id/request", operator, p.RequestUpgrade)
 	get("/images", livePage, p.ImageList)
+	get("/readiness/export", viewer, p.DownloadReadiness)
 	get("/eks-clusters", livePage, p.EKSList)
 	post("/eks-clusters", admin, p.ImportPicked)
 	post("/eks-clusters/refresh", operator, p.RefreshVPCs)

@@ -53,6 +53,8 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.clusterRoutes()
 	a.importRoutes()
 	a.imageRoutes()
+	a.readinessRoutes()
+	a.addonRoutes()
 	a.eksRoutes()
 	a.claimRoutes()
 	a.vpcRoutes()
@@ -140,7 +142,7 @@ func handle[In, Out any](a *api, op operation, call func(context.Context, *In) (
 func register[In, Out any](a *api, op operation, call func(context.Context, *In) (*Out, error)) {
 	a.routes = append(a.routes, Route{op.method, Prefix + strings.NewReplacer("{", ":", "}", "").Replace(op.path), op.role})
 	var before huma.Middlewares
-	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") || op.id == "getExtendedSupport" {
+	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") || op.id == "getExtendedSupport" || op.id == "getReadinessSummary" {
 		before = append(before, a.refuseUnknownFilters)
 	}
 	huma.Register(a.huma, huma.Operation{

@@ -36,6 +36,9 @@ type Result struct {
 	Link    string   `json:"link" doc:"The path of the page that explains it."`
 	Blocks  bool     `json:"blocks" doc:"It is a blocker that no override covers."`
 
+	Subject  string    `json:"subject,omitempty" doc:"What it is about, if other clusters can have the same, as in cert-manager 1.12."`
+	Fix      string    `json:"fix,omitempty" doc:"The part of the remedy that is particular to the subject, as in move to 1.19."`
+	Optional bool      `json:"optional,omitempty" doc:"The check was left out, and that leaves readiness known: it can only warn, or it takes an optional right."`
 	KeptFrom time.Time `json:"keptFrom,omitzero" doc:"Set if an earlier run found it at this time, and its check has failed since."`
 }
 
@@ -65,7 +68,7 @@ func preflightOf(p fleet.Preflight) Preflight {
 		Findings: each(p.Results, func(r fleet.Result) Result {
 			return Result{
 				Check: string(r.Cause), Outcome: string(r.Outcome), Message: r.Message, Objects: orEmpty(r.Objects), More: r.More,
-				Remedy: r.Remedy(), Link: views.CausePath(r.Cause), Blocks: p.Blocks(r), KeptFrom: r.KeptFrom,
+				Remedy: r.Remedy(), Link: views.CausePath(r.Cause), Blocks: p.Blocks(r), Subject: r.Subject, Fix: r.Fix, Optional: r.Optional, KeptFrom: r.KeptFrom,
 			}
 		}),
 		Overrides: each(p.Overrides, func(w fleet.BlockerOverride) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),
