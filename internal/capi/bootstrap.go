@@ -123,12 +123,12 @@ func (m management) readControlPlaneConfig(ctx context.Context, r fleet.Ref) (pr
 // Workers' flags are left to preflight: their configs are separate objects, often shared, and an edit would roll them at once.
 func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
 	from, _ := controlPlane.oldestVersion(p.target())
-	if removed, _ := p.Lifecycle.RemovedFlags(from, p.Request.Version); len(removed) == 0 || controlPlane.ref.Kind != kubeadmKind {
+	if removed, _ := p.Lifecycle.RemovedFlags(from, p.lastHop()); len(removed) == 0 || controlPlane.ref.Kind != kubeadmKind {
 		return nil, nil
 	}
 	config, err := p.config(controlPlane)
 	config.From = from
-	return config.Drops(p.Lifecycle, p.Request.Version), err
+	return p.Drops(config), err
 }
 
 // dropsFlags reports whether the step deletes such a flag. That alone can repair a roll whose new machine failed on the flag.
@@ -150,7 +150,7 @@ func (m management) checkK3sVersions(ctx context.Context, o objects, plan fleet.
 			return nil, err
 		} else if why != "" {
 			unread = append(unread, fleet.Offender{Name: g.ref.String(), Detail: why})
-		} else if version != "" && version != targetIn(plan, g) {
+		} else if version != "" && !fleet.MatchesTarget(version, targetIn(plan, g)) {
 			pinned = append(pinned, fleet.Offender{Name: g.ref.String(), Detail: place + " sets the version " + version + ": remove that field"})
 		}
 	}

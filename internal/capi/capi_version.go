@@ -23,21 +23,30 @@ type installation struct {
 	unread  string // why a source could not be read, if so
 }
 
-// checkRelease blocks an upgrade to a minor that the installed Cluster API does not support.
-func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objects, plan fleet.Plan) ([]fleet.Result, error) {
+// checkRelease blocks an upgrade to a minor that the installed Cluster API does not support, or by way of one.
+func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objects, plan fleet.Plan, hop fleet.Version) ([]fleet.Result, error) {
 	installed, err := m.installed(ctx)
 	if err != nil {
 		return nil, err
 	}
 	to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
 	there := o.controlPlane != nil && fleet.MatchesTarget(fullVersion(o.controlPlane.Spec.Version), to.Series())
-	return []fleet.Result{installed.checkSupport(l, to, there)}, nil
+	result := installed.checkSupport(l, to, there)
+	if first := installed.checkSupport(l, hop, there); result.Outcome != fleet.Blocker && first.Outcome == fleet.Blocker {
+		result = first
+	}
+	return []fleet.Result{result}, nil
 }
 
 // checkSupport only warns if the control plane already has the minor, since it cannot be downgraded.
 func (in installation) checkSupport(l fleet.Lifecycle, to fleet.Version, there bool) fleet.Result {
+	var fix string
 	result := func(outcome fleet.Outcome, message string, offenders ...fleet.Offender) fleet.Result {
-		return fleet.NewResult(fleet.CauseClusterAPI, outcome, message, offenders...)
+		r := fleet.NewResult(fleet.CauseClusterAPI, outcome, message, offenders...)
+		if in.source != "" && outcome != fleet.Pass {
+			r.Subject, r.Fix = "Cluster API "+in.version.Series(), fix
+		}
+		return r
 	}
 	r, known := l.ClusterAPIRange(in.version)
 	// A patch of a current release may come to support a minor that is newer than all of Slipway's data.
@@ -59,6 +68,7 @@ func (in installation) checkSupport(l fleet.Lifecycle, to fleet.Version, there b
 		return next.Supports(to) && next.Since.Compare(in.version) > 0
 	}); i >= 0 {
 		detail += fmt.Sprintf("; the next that supports %s is %s", to.Series(), l.ClusterAPI[i].Since)
+		fix = "move to " + l.ClusterAPI[i].Since.String()
 	}
 	outcome := fleet.Blocker
 	if there {

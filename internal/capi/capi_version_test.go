@@ -56,7 +56,7 @@ func TestTheInstalledClusterAPIMustSupportTheTarget(t *testing.T) {
 				"v1alpha3": kubetest.Text(`{"resources": [{"name": "providers", "kind": "Provider"}]}`), c.denied: kubetest.Fail(http.StatusForbidden),
 			})
 			m := management{client: s.Client, apis: kube.APIs{inventoryGroup: {"v1alpha3"}}}
-			r := testkit.Must(m.checkRelease(t.Context(), known, settled(c.from, c.from), fleet.Plan{To: c.to}))[0]
+			r := testkit.Must(m.checkRelease(t.Context(), known, settled(c.from, c.from), fleet.Plan{To: c.to}, testkit.Must(fleet.ParseVersion(fullVersion(c.to)))))[0]
 			if got := fmt.Sprintf("%s %s %v", r.Outcome, r.Message, r.Objects); !strings.HasPrefix(got, c.want) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

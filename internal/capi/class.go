@@ -50,14 +50,16 @@ func (m management) classPatches(ctx context.Context, c cluster) ([]classPatch, 
 	return class.Spec.Patches, err
 }
 
+// isOfClass reports whether a ClusterClass sets the image, and no variable does.
+func isOfClass(image fleet.UnknownImage) bool { return image.Present != "" }
+
 // checkImages checks the plan's images, and any image that the ClusterClass sets regardless of the version.
 func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan) (fleet.Result, error) {
 	if isRevert(plan) { // each image has run before, and the groups need not share a patch
 		to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
 		plan.To = to.Series()
 	}
-	ofClass := func(image fleet.UnknownImage) bool { return image.Present != "" }
-	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.UnknownImages, ofClass) {
+	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.UnknownImages, isOfClass) {
 		return preflight.Images(plan), nil
 	}
 	patches, err := m.classPatches(ctx, c)
@@ -67,10 +69,10 @@ func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan)
 	}
 	plan.Images = slices.Clone(plan.Images)
 	for _, image := range plan.UnknownImages {
-		if ofClass(image) {
+		if isOfClass(image) {
 			plan.Images = append(plan.Images, fleet.Image{Of: image.Of + " in " + c.Spec.Topology.class(), Name: image.Present})
 		}
 	}
-	plan.UnknownImages = slices.DeleteFunc(slices.Clone(plan.UnknownImages), ofClass)
+	plan.UnknownImages = slices.DeleteFunc(slices.Clone(plan.UnknownImages), isOfClass)
 	return preflight.Images(plan), nil
 }

@@ -31,19 +31,13 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if err != nil {
 		return fleet.Plan{}, err
 	}
-	p := Planner{
-		Request:   request,
-		Lifecycle: d.Lifecycle,
-		config:    func(g group) (preflight.Config, error) { return m.readConfig(ctx, g) },
-		template:  func(t Template) (template, error) { return m.findTemplate(ctx, t) },
-		mayPatch:  func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
-	}
+	p := d.planner(ctx, m, request)
 	if p.objects, err = d.read(ctx, m, t.Cluster); err != nil {
 		return fleet.Plan{}, err
 	}
 	plan, err := p.plan(time.Now())
 	if err == nil {
-		err = m.dryRunImages(ctx, &p, plan)
+		err = m.dryRunImages(ctx, p, plan)
 	}
 	if err == nil {
 		err = m.showAsApplied(ctx, &plan)
@@ -52,6 +46,16 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 		err = m.dryRun(ctx, plan)
 	}
 	return plan, err
+}
+
+func (d Driver) planner(ctx context.Context, m management, request fleet.Request) *Planner {
+	return &Planner{
+		Request:   request,
+		Lifecycle: d.Lifecycle,
+		config:    func(g group) (preflight.Config, error) { return m.readConfig(ctx, g) },
+		template:  func(t Template) (template, error) { return m.findTemplate(ctx, t) },
+		mayPatch:  func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
+	}
 }
 
 // Observe reports the state of a step. It only reads.

@@ -23,6 +23,9 @@ type Planner struct {
 	template  func(Template) (template, error)
 	mayPatch  func(fleet.Ref) error
 
+	outlook  *fleet.Outlook // set in a rehearsal, whose plan is checked and never run
+	refusals []fleet.Result // those that the rehearsal went past
+
 	steps []fleet.Step
 	// settled is the base of each step that only checks. It requires that the owner, if any, has the target version.
 	settled    fleet.Step
@@ -52,7 +55,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	if err != nil {
 		return fleet.Plan{}, err
 	}
-	if err := p.supersede(groups, now); err != nil {
+	if err := p.refuse(fleet.CauseUnsettled, p.supersede(groups, now)); err != nil {
 		return fleet.Plan{}, err
 	}
 	p.nameOutgoingMachines(groups[0])
@@ -63,7 +66,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	p.add(fleet.PhaseVerify, "Verify every Node", verify)
 
 	plan := fleet.Plan{To: to, HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
-	if err := cmp.Or(p.checkVersions(groups), p.checkImages()); err != nil {
+	if err := cmp.Or(p.refuse(fleet.CauseSkew, p.checkVersions(groups)), p.checkImages()); err != nil {
 		return fleet.Plan{}, err
 	}
 	unpatched := p.warnOfUnpatched(groups)

@@ -18,7 +18,9 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
 	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no spec change caused the failure, so no plan can repair it
-		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
+		if err := p.refuse(fleet.CauseUnsettled, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)); err != nil {
+			return nil, err
+		}
 	}
 	var err error
 	if p.reverts {
@@ -43,17 +45,18 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	}
 	// With an owner, only the control plane is checked here: which workers the owner skips is known only after planning.
 	certain := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return p.leaves(g) || p.owner != nil && !g.isControlPlane() })
-	if err := p.checkReachable(certain...); err != nil {
+	if err := p.refuse(fleet.CauseSkew, p.checkReachable(certain...)); err != nil {
 		return nil, err
 	}
 	groups, err = p.order(groups)
 	if err != nil {
 		return nil, err
 	}
-	if why := p.paused(p.exceptEtcdPause(groups)...); why != "" {
+	if why := p.paused(p.exceptEtcdPause(groups)...); why != "" && p.outlook == nil { // in a rehearsal, preflight names the pause
 		return nil, fault.Errorf(fault.Conflict, "%s, so its controllers would not act: unpause it first", why)
 	}
-	return groups, cmp.Or(p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now), p.checkTemplates(groups))
+	rolling := p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now)
+	return groups, cmp.Or(p.refuse(fleet.CauseUnsettled, rolling), p.checkTemplates(groups))
 }
 
 // order puts the workers that the request names first, and refuses a name that matches no group.

@@ -22,19 +22,29 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return blockOnDenial(err)
 	}
+	to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
+	return d.preflight(ctx, m, o, plan, to, removed, nil)
+}
+
+// preflight runs every check, for a request and for readiness. Only for readiness may the plan's target be past
+// the next hop, and may there be stored Nodes.
+func (d Driver) preflight(ctx context.Context, m management, o objects, plan fleet.Plan, hop fleet.Version, removed []fleet.Removal, stored []fleet.Node) ([]fleet.Result, error) {
 	permitted, err := m.permissions(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
-	workload, err := m.workload(ctx, t.Cluster.Source)
+	workload, err := m.workload(ctx, m.cluster.Source)
 	if err != nil {
 		return blockOnDenial(err)
 	}
-	nodes, err := workload.Nodes(ctx)
+	nodes := stored
+	if len(stored) == 0 || len(o.unowned(stored)) > 0 { // a stored Node does not show that it is leaving
+		nodes, err = workload.Nodes(ctx)
+	}
 	if err != nil && fleet.CauseOf(err) != fleet.CausePermission {
 		return nil, err
 	}
-	results := slices.Concat([]fleet.Result{o.settledResult(plan, time.Now())}, o.stuckDeletions(plan, time.Now()), o.baseline(nodes, time.Now()), o.skew(plan.To, nodes, err))
+	results := slices.Concat([]fleet.Result{o.settledResult(plan, time.Now())}, o.stuckDeletions(plan, time.Now()), o.baseline(nodes, time.Now()), o.skew(hop.Series(), nodes, err))
 	images, err := m.checkImages(ctx, o.cluster, plan)
 	if err != nil {
 		return nil, err
@@ -51,7 +61,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		checks = append(checks,
 			func() ([]fleet.Result, error) { return m.checkConfigs(ctx, d.Lifecycle, o, plan) },
 			func() ([]fleet.Result, error) { return m.checkK3sVersions(ctx, o, plan) },
-			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan) },
+			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan, hop) },
 		)
 	}
 	for _, check := range checks {
@@ -61,7 +71,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		}
 		results = append(results, found...)
 	}
-	found, err := preflight.Workload(ctx, workload, removed)
+	found, err := preflight.Workload(ctx, workload, removed, nodes...)
 	results = append(results, found...)
 	machines := o.machinesByIssue()
 	for _, r := range results {

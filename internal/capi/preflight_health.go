@@ -121,23 +121,28 @@ func (o objects) baseline(nodes []fleet.Node, now time.Time) []fleet.Result {
 	return []fleet.Result{fleet.HealthResult("Some Machines are not as they should be. What is wrong before the first write holds no step", issues)}
 }
 
-// skew checks the version skew of the groups, and separately of the Nodes that no group owns.
-// Slipway cannot upgrade those Nodes, so their blocker can be overridden.
-func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.Result {
-	var groups, unowned []preflight.Kubelets
+// unowned returns the Nodes that belong to no group, and are not leaving.
+func (o objects) unowned(nodes []fleet.Node) []fleet.Node {
 	owned := map[string]bool{}
 	for _, g := range o.groups() {
-		groups = append(groups, preflight.Kubelets{Name: g.ref.String(), Version: g.runningVersion()})
 		for _, m := range g.machines {
 			owned[m.Status.Node.Name] = true
 		}
 	}
+	return filter(nodes, func(n fleet.Node) bool { return !owned[n.Name] && !n.Leaving })
+}
+
+// skew checks the version skew of the groups, and separately of the Nodes that no group owns.
+// Slipway cannot upgrade those Nodes, so their blocker can be overridden.
+func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.Result {
+	var groups, unowned []preflight.Kubelets
+	for _, g := range o.groups() {
+		groups = append(groups, preflight.Kubelets{Name: g.ref.String(), Version: g.runningVersion()})
+	}
 	var offenders []fleet.Offender
-	for _, n := range nodes {
-		if !owned[n.Name] && !n.Leaving {
-			unowned = append(unowned, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
-			offenders = append(offenders, fleet.Offender{Name: "Node " + n.Name, Detail: "at " + n.Version})
-		}
+	for _, n := range o.unowned(nodes) {
+		unowned = append(unowned, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
+		offenders = append(offenders, fleet.Offender{Name: "Node " + n.Name, Detail: "at " + n.Version})
 	}
 	results := []fleet.Result{preflight.Skew(target, groups, unread)}
 	if len(unowned) == 0 {

@@ -77,6 +77,9 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	if image == "" && pinned && m.Moves && p.provider().installsKubelet {
 		image = c.pin.Image // it stays, and preflight still checks its name for an old version
 	}
+	if image == "" && pinned && m.Moves && p.outlook != nil {
+		return c.withPlaceholder(), nil
+	}
 	present := imageOf(m, m.Template.Name, c.pin)
 	switch {
 	case image == "":

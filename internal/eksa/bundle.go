@@ -49,33 +49,52 @@ func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles,
 	return read[bundles](ctx, client, "Bundles", cmp.Or(at.Namespace, c.Meta.Namespace), cmp.Or(at.Name, c.Meta.Name))
 }
 
-// checkBundle checks that the bundle has the target minor, and that the cluster has any license that the minor needs.
+// checkBundle checks that the bundle has each minor up to the target, and that the cluster has any license that they need.
 func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.Lifecycle, plan fleet.Plan, now time.Time) ([]fleet.Result, error) {
-	minor := strings.TrimPrefix(plan.To, "v")
-	if c.Spec.Version == minor {
+	if "v"+c.Spec.Version == plan.To {
 		return []fleet.Result{fleet.NewResult(CauseBundle, fleet.Pass, "The cluster has "+plan.To+" already, so EKS Anywhere itself checks its bundle and its license")}, nil
 	}
 	b, err := c.readBundles(ctx, client)
-	why, err := preflight.Gap(err)
+	unread, err := preflight.Gap(err)
 	if err != nil {
 		return nil, err
 	}
-	has := display.Strings(b.Spec.Versions, func(v versionsBundle) string { return v.Minor })
-	name := "Bundles " + b.Meta.Namespace + "/" + b.Meta.Name
-	result := fleet.NewResult(CauseBundle, fleet.Pass, name+" has "+minor)
-	// The controller uses the bundle's date, so that overrides Slipway's own.
-	standardEnd := l.ByKind[Kind].Dates(plan.To).StandardEnd
-	switch i := slices.Index(has, minor); {
-	case why != "":
-		result = fleet.NewResult(CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+why)
-	case i < 0:
-		result = fleet.NewResult(CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Offender{Name: name, Detail: "has only " + strings.Join(has, ", ")})
-	default:
-		if day, err := time.Parse(time.DateOnly, b.Spec.Versions[i].StandardEnd); err == nil {
-			standardEnd = day
-		}
+	from, _, _ := fleet.ParseTarget(c.Spec.Version) // the webhook admits only minors
+	to, _, _ := fleet.ParseTarget(plan.To)          // the planner wrote it
+	var found, licenses []fleet.Result
+	for hop := min(from.Minor+1, to.Minor); hop <= to.Minor; hop++ {
+		minor := fmt.Sprintf("1.%d", hop)
+		result, standardEnd := c.findMinor(b, minor, unread)
+		// The controller uses the bundle's date, so that overrides Slipway's own.
+		standardEnd = cmp.Or(standardEnd, l.ByKind[Kind].Dates("v"+minor).StandardEnd)
+		found, licenses = append(found, result), append(licenses, c.checkLicense(minor, standardEnd, now))
 	}
-	return []fleet.Result{result, c.checkLicense(minor, standardEnd, now)}, nil
+	return []fleet.Result{worst(found), worst(licenses)}, nil
+}
+
+// worst returns the first of the most severe results.
+func worst(results []fleet.Result) fleet.Result {
+	return slices.MinFunc(results, func(a, b fleet.Result) int {
+		return slices.Index(fleet.Outcomes, a.Outcome) - slices.Index(fleet.Outcomes, b.Outcome)
+	})
+}
+
+// findMinor checks that the bundle has a minor, and returns any end of standard support that it gives.
+func (c cluster) findMinor(b bundles, minor, unread string) (_ fleet.Result, standardEnd time.Time) {
+	has := display.Strings(b.Spec.Versions, func(v versionsBundle) string { return v.Minor })
+	name, i := "Bundles "+b.Meta.Namespace+"/"+b.Meta.Name, slices.Index(has, minor)
+	switch {
+	case unread != "":
+		return fleet.NewResult(CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+unread), standardEnd
+	case i < 0:
+		r := fleet.NewResult(CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Offender{Name: name, Detail: "has only " + strings.Join(has, ", ")})
+		if release, err := fleet.ParseVersion(c.Spec.Release); err == nil {
+			r.Subject, r.Fix = "EKS Anywhere "+release.Series(), "move to a release whose bundle has "+minor
+		}
+		return r, standardEnd
+	}
+	standardEnd, _ = time.Parse(time.DateOnly, b.Spec.Versions[i].StandardEnd) // an old bundle has none
+	return fleet.NewResult(CauseBundle, fleet.Pass, name+" has "+minor), standardEnd
 }
 
 // licensedSince is the first release whose controller asks for a license.

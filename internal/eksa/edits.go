@@ -49,7 +49,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 	if err != nil {
 		return e, err
 	}
-	e.ControlPlane.Changes = append(e.ControlPlane.Changes, o.config(controlPlaneField, o.Spec.ControlPlane).Drops(p.Lifecycle, p.Request.Version)...)
+	e.ControlPlane.Changes = append(e.ControlPlane.Changes, p.Drops(o.config(controlPlaneField, o.Spec.ControlPlane))...)
 
 	e.Reimages = from == to && (len(e.ControlPlane.Changes) > 0 || e.Etcd != nil && len(e.Etcd.Changes) > 0)
 
@@ -71,7 +71,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if err != nil {
 			return e, err
 		}
-		release.Changes = append(release.Changes, o.config(path, g).Drops(p.Lifecycle, p.Request.Version)...)
+		release.Changes = append(release.Changes, p.Drops(o.config(path, g))...)
 		pin, at := path+".kubernetesVersion", cmp.Or(g.Pin, from)
 		if at != to {
 			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)

@@ -36,7 +36,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 	case next.Image == "" && !m.Moves:
 		return capi.Edit{}, fault.Errorf(fault.Invalid,
 			"%s keeps its version, and Slipway sees no new image in %s, so it could not tell whether EKS Anywhere replaces the machines", m.Name, next.Template)
-	case next.Image != "" && minorInImageName[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
+	case next.Image != "" && next.Image != capi.PlaceholderImage && minorInImageName[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
 		return capi.Edit{}, fault.Errorf(fault.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", display.Sanitize(next.Image), m.Name, minor)
 	case next.Copy != nil:
 		next.Copy.Title = "Copy the machine config of " + m.Name

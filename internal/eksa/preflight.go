@@ -30,13 +30,34 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return nil, err
 	}
+	own, err := d.checkOwner(ctx, t, plan)
+	return append(results, own...), err
+}
+
+// Assess reports what would block or refuse a request for a minor, whatever its image. It writes nothing, not even as a dry run.
+func (d Driver) Assess(ctx context.Context, t fleet.Target, outlook fleet.Outlook) ([]fleet.Result, error) {
+	d.Clients = kube.BackgroundClients()
+	defer d.Clients.Close()
+	plan, results, err := d.Rehearse(ctx, t, outlook)
+	if err != nil {
+		return nil, err
+	}
+	own, err := d.checkOwner(ctx, t, plan)
+	if len(plan.Steps) == 0 { // only a plan tells which flags it would drop
+		own = slices.DeleteFunc(own, func(r fleet.Result) bool { return r.Cause == fleet.CauseRemovedFlag })
+	}
+	return append(results, own...), err
+}
+
+// checkOwner runs the checks of EKS Anywhere's own objects.
+func (d Driver) checkOwner(ctx context.Context, t fleet.Target, plan fleet.Plan) ([]fleet.Result, error) {
 	client, err := d.Clients.For(t)
 	if err != nil {
 		return nil, err
 	}
 	found, err := kube.List[cluster](ctx, client, ownerResolver{}.Query(t.Cluster.Source))
 	if why, err := preflight.Gap(err); err != nil || why != "" || len(found) != 1 {
-		return append(results, fleet.NewResult(CauseBundle, fleet.Unchecked, "The EKS Anywhere Cluster could not be read")), err
+		return []fleet.Result{fleet.NewResult(CauseBundle, fleet.Unchecked, "The EKS Anywhere Cluster could not be read")}, err
 	}
 	c := found[0]
 	bundle, err := c.checkBundle(ctx, client, d.Lifecycle, plan, time.Now())
@@ -44,7 +65,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		return nil, err
 	}
 	templates, err := c.checkTemplateRefs(ctx, client, plan)
-	return slices.Concat(results, bundle, templates, preflight.Flags(d.Lifecycle, plan, c.configs(plan), nil)), err
+	return slices.Concat(bundle, templates, preflight.Flags(d.Lifecycle, plan, c.configs(plan), nil)), err
 }
 
 // read gets one of EKS Anywhere's objects. It fails with fault.NotFound for a kind that is not served, too.

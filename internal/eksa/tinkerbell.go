@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -83,7 +84,10 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 		offender := fleet.Offender{
 			Name: name, Detail: "its templateRef names TinkerbellTemplateConfig " + config.Spec.Template.Name + ": " + cmp.Or(why, "that does not have the new image"),
 		}
-		if !template.streams(cmp.Or(image, config.Spec.Image), minor) && !slices.Contains(ignored, offender) {
+		if image = cmp.Or(image, config.Spec.Image); image == capi.PlaceholderImage {
+			image = "" // any image for the minor will do
+		}
+		if !template.streams(image, minor) && !slices.Contains(ignored, offender) {
 			ignored = append(ignored, offender)
 		}
 	}

@@ -35,6 +35,7 @@ const (
 	CauseOldVersion     Cause = "old-version-in-config"
 	CauseClusterAPI     Cause = "cluster-api-version"
 	CauseUnknownVersion Cause = "unknown-version"
+	CauseRefused        Cause = "request-refused"
 )
 
 // What a diagnosis finds.
@@ -81,6 +82,7 @@ var Causes = []Advice{
 	{CauseOldVersion, "A bootstrap config hard-codes the old version", "New machines would install the old kubelet. Have the config take the version from the Machine or from its image, and retry. If the text only looks like the version, override this."},
 	{CauseClusterAPI, "The installed Cluster API does not support the target", "Upgrade Cluster API on the management cluster first, as with clusterctl upgrade apply, and retry."},
 	{CauseUnknownVersion, "Nothing shows that the target exists", "Check the version for a typing mistake. Cluster API accepts any version, but machines never join if it was not released. Add it to the catalog if it is right."},
+	{CauseRefused, "Slipway would refuse the request", "Act on the message. No plan can be made until then, so this cannot be overridden."},
 	{CauseOperatorPDB, "An operator manages a blocking PodDisruptionBudget", "Do not edit the PDB, since its operator would revert that. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
 
 	{CauseDrain, "A PodDisruptionBudget blocks a drain", "Add a replica, fix the pods that are down, or relax the PDB. The drain then continues by itself."},

@@ -10,6 +10,21 @@ import (
 type Clients struct {
 	mu    sync.Mutex
 	byKey map[fleet.ClientKey]cachedClient
+
+	background bool
+}
+
+// BackgroundClients returns a set whose clients are made by [ConnectOnce]. The caller must Close it.
+func BackgroundClients() *Clients { return &Clients{background: true} }
+
+// Close closes the idle connections of every client, and drops them all.
+func (cs *Clients) Close() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, cached := range cs.byKey {
+		cached.Close()
+	}
+	cs.byKey = nil
 }
 
 type cachedClient struct {
@@ -28,7 +43,11 @@ func (cs *Clients) For(t fleet.Target) (*Client, error) {
 	if cached := cs.byKey[t.Client]; cached.credentials == credentials {
 		return cached.Client, nil
 	}
-	client, err := Connect(t)
+	connect := Connect
+	if cs.background {
+		connect = ConnectOnce
+	}
+	client, err := connect(t)
 	if err != nil {
 		return nil, err
 	}

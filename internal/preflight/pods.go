@@ -17,7 +17,7 @@ import (
 func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	blocking, doubled := Check{Cause: fleet.CausePDB}, Check{Cause: fleet.CauseTwoPDBs}
 	operated := Check{Cause: fleet.CauseOperatorPDB} // it has no pass of its own
-	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
+	bare, local := Check{Cause: fleet.CauseBarePod, OnlyWarns: true}, Check{Cause: fleet.CauseLocalData, OnlyWarns: true}
 
 	budgets, err := c.PDBs(ctx)
 	if err := tolerateAll(err, &blocking, &doubled); err != nil {

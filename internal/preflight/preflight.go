@@ -16,11 +16,11 @@ import (
 )
 
 // Workload checks the cluster that is to be upgraded, given the APIs that the upgrade removes.
-// Each check gives at least one result.
-func Workload(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]fleet.Result, error) {
+// Each check gives at least one result. Nodes that were read earlier save a list, if they show nothing wrong.
+func Workload(ctx context.Context, c *kube.Client, removed []fleet.Removal, known ...fleet.Node) ([]fleet.Result, error) {
 	var all []fleet.Result
 	for _, run := range []func() ([]fleet.Result, error){
-		func() ([]fleet.Result, error) { return checkSettled(ctx, c) },
+		func() ([]fleet.Result, error) { return checkSettled(ctx, c, known) },
 		func() ([]fleet.Result, error) { return checkPods(ctx, c) },
 		func() ([]fleet.Result, error) { return checkRemoved(ctx, c, removed) },
 		func() ([]fleet.Result, error) { return checkWebhooks(ctx, c) },
@@ -36,12 +36,17 @@ func Workload(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]f
 
 // Check gathers the results for one cause.
 type Check struct {
-	Cause   fleet.Cause
-	results []fleet.Result
+	Cause fleet.Cause
+	// OnlyWarns is set for a check that never blocks, so that a gap in it leaves a cluster's readiness known.
+	OnlyWarns bool
+	results   []fleet.Result
 }
 
 // Add appends a result that was computed elsewhere.
-func (k *Check) Add(r fleet.Result) { k.results = append(k.results, r) }
+func (k *Check) Add(r fleet.Result) {
+	r.Optional = r.Optional || k.OnlyWarns && r.Outcome == fleet.Unchecked
+	k.results = append(k.results, r)
+}
 
 // Found adds a result that lists the offenders, if there are any.
 func (k *Check) Found(outcome fleet.Outcome, message string, offenders []fleet.Offender) {

@@ -103,6 +103,9 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	return s
 }
 
+// A driver that lost its Assess would otherwise fall back to the checks for any cluster, unnoticed.
+var _ = []readiness.Assessor{capi.Driver{}, eksa.Driver{}}
+
 // register hands the drivers to each part that needs them.
 func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
 	database.Drivers, o.Upgrades.Drivers, o.Readiness.Drivers = nil, map[fleet.Kind]upgrades.Driver{}, map[fleet.Kind]readiness.Assessor{}
