@@ -16,6 +16,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments]
     verbs: [list, watch]
+  # Add-ons.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list]
   # Preflight and diagnosis.
   - apiGroups: [""]
     resources: [events, pods, services]

@@ -35,8 +35,40 @@ rules:
     resources: [nodes]
     verbs: [list]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [list]
+  # The readiness of this cluster itself.
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list]
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+  # The successors of the APIs that v1.26 and later remove.
+  - apiGroups: [admissionregistration.k8s.io, autoscaling, flowcontrol.apiserver.k8s.io, networking.k8s.io, storage.k8s.io]
+    resources:
+      - csistoragecapacities
+      - flowschemas
+      - horizontalpodautoscalers
+      - ipaddresses
+      - prioritylevelconfigurations
+      - servicecidrs
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - volumeattributesclasses
+    verbs: [list]
+  # The clusters that it manages.
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [get, list, watch]

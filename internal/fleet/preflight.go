@@ -73,10 +73,15 @@ func (p *Preflight) setBeforeWorkers(results []Result, now time.Time) {
 	p.storeResults(results, now)
 }
 
+// optionalGrace is how long findings outlast an optional right. Whoever takes that away may never grant it again.
+const optionalGrace = 7 * day
+
 // storeResults stores the results, most severe first. If a check's read failed, its earlier blockers and warnings stay.
 func (p *Preflight) storeResults(results []Result, now time.Time) {
 	kept := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
-		readFailed := func(r Result) bool { return r.Cause == old.Cause && r.ReadFailed }
+		readFailed := func(r Result) bool {
+			return r.Cause == old.Cause && r.ReadFailed && (!r.Optional || now.Sub(cmp.Or(old.KeptFrom, p.At)) < optionalGrace)
+		}
 		foundAgain := func(r Result) bool { return r.Cause == old.Cause && (r.Outcome == Blocker || r.Outcome == old.Outcome) }
 		return old.Outcome != Blocker && old.Outcome != Warn || !slices.ContainsFunc(results, readFailed) || slices.ContainsFunc(results, foundAgain)
 	})

@@ -98,6 +98,7 @@ type Query struct {
 	Name      string
 	Labels    string
 	Fields    string // a field selector; ignored if Name is set
+	PageSize  int64  // for [Each] over large objects; zero means the default
 }
 
 func (q Query) withSelectors(options metav1.ListOptions) metav1.ListOptions {

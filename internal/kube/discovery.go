@@ -111,17 +111,23 @@ func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 }
 
 // Verbs returns the verbs that the server supports for a resource, or none if it does not serve it.
-// It uses discovery, which does not count as a request to a deprecated API.
 func (c *Client) Verbs(ctx context.Context, apis APIs, resource schema.GroupVersionResource) ([]string, error) {
+	served, err := c.Served(ctx, apis, resource)
+	return served.Verbs, err
+}
+
+// Served describes a resource, or returns the zero value if the server does not serve it.
+// It uses discovery, which does not count as a request to a deprecated API.
+func (c *Client) Served(ctx context.Context, apis APIs, resource schema.GroupVersionResource) (metav1.APIResource, error) {
 	// The 404 for an unknown group looks like a proxy's, and would be mistaken for an outage.
 	if resource.Group != "" && !slices.Contains(apis[resource.Group], resource.Version) {
-		return nil, nil
+		return metav1.APIResource{}, nil
 	}
 	list, err := getPath[metav1.APIResourceList](ctx, c, apiPath(resource.GroupVersion()))
 	for _, r := range list.APIResources {
 		if r.Name == resource.Resource {
-			return r.Verbs, err
+			return r, err
 		}
 	}
-	return nil, err
+	return metav1.APIResource{}, err
 }

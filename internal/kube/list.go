@@ -28,7 +28,7 @@ func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 }
 
 func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(T)) error {
-	for seen, options := 0, q.withSelectors(metav1.ListOptions{Limit: pageSize}); ; {
+	for seen, options := 0, q.withSelectors(metav1.ListOptions{Limit: cmp.Or(q.PageSize, pageSize)}); ; {
 		body, err := fitPage(&options, func() ([]byte, error) {
 			return send(ctx, c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).
 				NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource.Resource).

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/sandbox/k8s"
 )
 
 // Whatever a config holds, a drop can be made, and no result quotes a text.
@@ -31,6 +33,23 @@ func FuzzConfig(f *testing.F) {
 		for _, r := range slices.Concat(Flags(known, plan, []Config{config}, nil), OldVersion(plan, []Config{config}, nil)) {
 			if strings.Contains(r.Message+strings.Join(r.Objects, " "), secret) {
 				t.Errorf("it quotes the text: %+v", r)
+			}
+		}
+	})
+}
+
+// Whatever a record or its manifest holds, reading it ends, and no error is a decoder's own.
+func FuzzHelmRecord(f *testing.F) {
+	for _, seed := range []string{oldCronJob, laughs(), "&a {<<: [*a], items: [*a]}", `{"name": "a", "manifest": "kind: Pod"}`, string(k8s.PackHelm([]byte("{}")))} {
+		f.Add([]byte(seed))
+	}
+	own := []error{nil, errNotARecord, errRecordTooLarge, errNotYAML, errDocumentTooLarge, errManifestTooLarge}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for _, data := range [][]byte{text, base64.StdEncoding.AppendEncode(nil, text), reports("daily", string(text)).Secret().Data["release"]} {
+			var secret helmSecret
+			secret.Data.Release = base64.StdEncoding.EncodeToString(data)
+			if r := (&helmScan{left: fullHelmBudget}).read(t.Context(), secret); !slices.Contains(own, r.broken) {
+				t.Errorf("got %v", r.broken)
 			}
 		}
 	})

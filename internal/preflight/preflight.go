@@ -23,6 +23,7 @@ func Workload(ctx context.Context, c *kube.Client, removed []fleet.Removal, know
 		func() ([]fleet.Result, error) { return checkSettled(ctx, c, known) },
 		func() ([]fleet.Result, error) { return checkPods(ctx, c) },
 		func() ([]fleet.Result, error) { return checkRemoved(ctx, c, removed) },
+		func() ([]fleet.Result, error) { return checkHelm(ctx, c, removed) },
 		func() ([]fleet.Result, error) { return checkWebhooks(ctx, c) },
 	} {
 		results, err := run()

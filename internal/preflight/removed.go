@@ -48,6 +48,7 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 	}
 
 	var offenders []fleet.Offender
+	onlyMetric := true
 	for _, r := range removed {
 		if old := resourceOf(r); requested[old] {
 			offenders = append(offenders, fleet.Offender{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + describeRemoval(r)})
@@ -56,9 +57,15 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 		if err := k.tolerate(err); err != nil {
 			return nil, err
 		}
-		offenders = append(offenders, written...)
+		offenders, onlyMetric = append(offenders, written...), onlyMetric && len(written) == 0
 	}
-	k.Found(fleet.Blocker, "An API that the upgrade removes is still in use", offenders)
+	if len(offenders) > 0 {
+		r := fleet.NewResult(k.Cause, fleet.Blocker, "An API that the upgrade removes is still in use", offenders...)
+		if onlyMetric { // it outlasts the mending, and readiness has no override
+			r.Fix = "once the client has moved, restart the API server to clear its metric"
+		}
+		k.Add(r)
+	}
 	return k.OrPass("The API server's metrics and the managed fields show no use of the " + display.Count(len(removed), "API") + " that the upgrade removes"), nil
 }
 
