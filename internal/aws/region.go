@@ -21,6 +21,8 @@ import (
 const (
 	eksRate  = 7
 	eksBurst = 2
+	// backgroundShare is the part of that rate which readiness may use, so that upgrades always have the rest.
+	backgroundShare = 0.25
 )
 
 // Region holds the clients for one account and region.
@@ -38,6 +40,12 @@ func (c *Cloud) Region(ctx context.Context, scope fleet.Scope) (Region, error) {
 		return Region{}, err
 	}
 	return Region{Scope: s.scope, EKS: s.eks(), EC2: ec2.NewFromConfig(s.settings), session: s}, nil
+}
+
+// InBackground returns the same clients, but for an EKS client that takes only a small share of the rate limit.
+func (r Region) InBackground() Region {
+	r.EKS = eks.New(r.EKS.Options(), func(o *eks.Options) { o.HTTPClient = rateLimitedClient{o.HTTPClient, r.session.backgroundLimit} })
+	return r
 }
 
 // Explain turns the error of one of the region's clients into a fault.Error. The task completes "cannot …".

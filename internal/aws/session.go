@@ -26,6 +26,8 @@ type session struct {
 	identity identity
 	clusters sync.Map // from a name to its eksCluster; saves a survey one call per cluster
 	eksLimit *rate.Limiter
+	// backgroundLimit applies to readiness, before eksLimit does.
+	backgroundLimit *rate.Limiter
 }
 
 // identity is a credentials provider that returns fault.Errors. The SDK passes them up through any call.
@@ -55,7 +57,7 @@ func renewEarly(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = max(o.ExpiryW
 
 func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
 	settings.Region, settings.Credentials = scope.Region, id
-	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst)}
+	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst), backgroundLimit: rate.NewLimiter(eksRate*backgroundShare, 1)}
 }
 
 // rootSession returns the root session, loading it on first use. After a failure, the next call tries again.
@@ -104,7 +106,9 @@ func (c *Cloud) session(ctx context.Context, scope fleet.Scope) (*session, error
 	defer c.mu.Unlock()
 	if c.sessions[scope] == nil {
 		c.sessions[scope] = newSession(scope, root.settings, root.identity).assume(account.RoleARN, account.ExternalID)
-		c.sessions[scope].eksLimit.SetLimit(cmp.Or(rate.Limit(c.config.EKSRate), eksRate))
+		limit := cmp.Or(rate.Limit(c.config.EKSRate), eksRate)
+		c.sessions[scope].eksLimit.SetLimit(limit)
+		c.sessions[scope].backgroundLimit.SetLimit(limit * backgroundShare)
 	}
 	return c.sessions[scope], nil
 }

@@ -6,6 +6,8 @@ import "slipway/internal/fleet"
 var (
 	CauseInsight = fleet.DefineCause("upgrade-insight", "EKS has found a problem for the target",
 		"Open the insight in the EKS console, and follow its advice. A finding about a removed API lingers for 30 days after the last request, so override one that you have fixed.")
+	CauseNotOffered = fleet.DefineCause("eks-not-offered", "EKS does not offer the target",
+		"Wait until AWS has released that minor in the cluster's region, or pick an earlier one.")
 	CauseAddresses = fleet.DefineCause("free-addresses", "A subnet has too few free addresses",
 		"Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five free addresses in each cluster subnet, and more for new Nodes.")
 	CauseAL2 = fleet.DefineCause("amazon-linux-2", "A node group runs Amazon Linux 2",

@@ -38,13 +38,13 @@ type Driver struct {
 	cache *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
 
 	mu         sync.Mutex
-	slots      map[fleet.Scope]chan struct{}
+	slots      map[slotKey]chan struct{}
 	stepCaches map[string]*stepCache // by the cluster's ID
 }
 
 // NewDriver returns a driver whose polling backs off from poll to maxPolls times that.
 func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
-	return &Driver{cloud: cloud, poll: poll, cache: cache.NewExpiring(), slots: map[fleet.Scope]chan struct{}{}, stepCaches: map[string]*stepCache{}}
+	return &Driver{cloud: cloud, poll: poll, cache: cache.NewExpiring(), slots: map[slotKey]chan struct{}{}, stepCaches: map[string]*stepCache{}}
 }
 
 // apiVersion is used in a plan's references to EKS resources.
@@ -87,18 +87,38 @@ func (d *Driver) acquireSlot(ctx context.Context, timeout time.Duration, scope f
 	if a, err = d.api(ctx, scope, cluster); err != nil {
 		return a, nil, err
 	}
-	d.mu.Lock()
-	if d.slots[a.Scope] == nil {
-		d.slots[a.Scope] = make(chan struct{}, slotsPerRegion)
+	done, err = d.takeSlot(ctx, timeout, slotKey{Scope: a.Scope}, slotsPerRegion)
+	return a, done, err
+}
+
+// acquireBackgroundSlot is acquireSlot for readiness. That has one slot of its own in a region, and a small share of the rate limit.
+func (d *Driver) acquireBackgroundSlot(ctx context.Context, scope fleet.Scope, cluster string) (a api, done func(), err error) {
+	if a, err = d.api(ctx, scope, cluster); err != nil {
+		return a, nil, err
 	}
-	slots := d.slots[a.Scope]
+	a.Region = a.InBackground()
+	done, err = d.takeSlot(ctx, forever, slotKey{Scope: a.Scope, background: true}, 1)
+	return a, done, err
+}
+
+type slotKey struct {
+	fleet.Scope
+	background bool
+}
+
+func (d *Driver) takeSlot(ctx context.Context, timeout time.Duration, key slotKey, size int) (done func(), err error) {
+	d.mu.Lock()
+	if d.slots[key] == nil {
+		d.slots[key] = make(chan struct{}, size)
+	}
+	slots := d.slots[key]
 	d.mu.Unlock()
 
 	select {
 	case slots <- struct{}{}:
-		return a, func() { <-slots }, nil
+		return func() { <-slots }, nil
 	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
-	return a, nil, errNoSlot
+	return nil, errNoSlot
 }

@@ -150,7 +150,7 @@ func TestAnObservationThatPanicsReleasesItsSlot(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "panic") {
 		t.Fatalf("got %v, want a panic", err)
 	}
-	if taken := len(s.slots[fleet.Scope{Account: fleet.DefaultAccount, Region: "eu-west-1"}]); len(s.slots) != 1 || taken != 0 {
+	if taken := len(s.slots[slotKey{Scope: fleet.Scope{Account: fleet.DefaultAccount, Region: "eu-west-1"}}]); len(s.slots) != 1 || taken != 0 {
 		t.Errorf("%d turns are still taken", taken)
 	}
 }

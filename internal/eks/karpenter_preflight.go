@@ -88,9 +88,9 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 	}
 	now := time.Now()
 	pods, err := protectedPods(ctx, s.client, "", now)
-	var gap []fleet.Result
+	blocked := preflight.Check{Cause: CauseKarpenterBlocked, OnlyWarns: true}
 	if err != nil {
-		gap = append(gap, s.unchecked(CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" could not be listed: ", err))
+		blocked.Add(s.unchecked(CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" could not be listed: ", err))
 	}
 	var orphans, kept []fleet.Offender
 	for _, pool := range k.Pools {
@@ -112,9 +112,8 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 			}
 		}
 	}
-	blocked := preflight.Check{Cause: CauseKarpenterBlocked}
 	blocked.Found(fleet.Warn, "These keep Karpenter from replacing old Nodes, and the upgrade ends only once all are new", kept)
 	owned := preflight.Check{Cause: fleet.CauseUnowned}
 	owned.Found(fleet.Warn, "Karpenter will not replace these Nodes, though they have its label", orphans)
-	return slices.Concat(gap, blocked.Results(), owned.Results())
+	return slices.Concat(blocked.Results(), owned.Results())
 }

@@ -117,9 +117,13 @@ func (p *planner) checkVersion(ctx context.Context) error {
 	case to.Major != from.Major, to.Minor > from.Minor+1:
 		return fault.Errorf(fault.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", p.api.name, from.Series(), p.to, from.Major, from.Minor+1)
 	}
-	releases, err := p.api.releases(ctx)
-	if err == nil && !releases[p.to].offered {
-		err = fault.Errorf(fault.Invalid, "EKS does not offer %s in %s", p.to, p.api.Scope.Region)
+	return p.api.checkOffered(ctx, p.to)
+}
+
+func (a api) checkOffered(ctx context.Context, series string) error {
+	releases, err := a.releases(ctx)
+	if err == nil && !releases[series].offered {
+		err = CauseNotOffered.Errorf(fault.Invalid, "EKS does not offer %s in %s", series, a.Scope.Region)
 	}
 	return err
 }

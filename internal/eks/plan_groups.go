@@ -88,6 +88,9 @@ func (p *planner) changeGroup(step fleet.Step, g group) error {
 
 // checkTemplate validates a launch template version now, before the control plane is upgraded.
 func (p *planner) checkTemplate(ctx context.Context, g group, version string) error {
+	if p.rehearsal {
+		return nil // the request will name one
+	}
 	if version == "" {
 		return fault.Errorf(fault.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
 			g.ref, g.LaunchTemplate, p.to)

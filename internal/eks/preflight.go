@@ -24,20 +24,26 @@ func (d *Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan,
 	}); err != nil {
 		return nil, err
 	}
-	// These make no call to EKS, so they need no slot.
+	rest, err := s.checkRest(ctx, plan, removed)
+	return append(results, rest...), err
+}
+
+// checkRest runs the checks that make no call to EKS, and so need no slot.
+func (s survey) checkRest(ctx context.Context, plan fleet.Plan, removed []fleet.Removal) (results []fleet.Result, err error) {
 	if !isPatch(plan) {
-		karpenter, err := s.checkKarpenter(ctx, plan.To)
-		if err != nil {
+		if results, err = s.checkKarpenter(ctx, plan.To); err != nil {
 			return nil, err
 		}
-		results = append(results, karpenter...)
 	}
 	permissions, err := s.checkPermissions(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
-	own, err := preflight.Workload(ctx, s.client, removed)
-	return slices.Concat(results, own, s.checkImages(ctx, plan), permissions), err
+	own, err := preflight.Workload(ctx, s.client, removed, s.nodes...)
+	if !s.rehearsal {
+		own = append(own, s.checkImages(ctx, plan)...)
+	}
+	return slices.Concat(results, own, permissions), err
 }
 
 // check runs the checks that need EKS or EC2.
@@ -121,7 +127,7 @@ func (s survey) checkAL2(target string) []fleet.Result {
 			stranded = append(stranded, fleet.Offender{Name: g.ref.String(), Detail: g.AMIType})
 		}
 	}
-	k := preflight.Check{Cause: CauseAL2}
+	k := preflight.Check{Cause: CauseAL2, Subject: "Amazon Linux 2", Fix: "move to AL2023 or Bottlerocket"}
 	k.Found(fleet.Blocker, "EKS has no AMI on Amazon Linux 2 for "+target, stranded)
 	return k.OrPass("No node group needs an AMI on Amazon Linux 2 that EKS does not have")
 }

@@ -24,16 +24,18 @@ import (
 func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 	early := earlySteps(plan)
 	var stuck, briefly []fleet.Offender
+	var names []string // of those that are stuck
 	for _, x := range s.addons {
 		o, final := s.offers[x.name], x.after(plan.Steps)
 		switch _, whyNot := o.route(x, ""); {
 		case !o.target.has(final):
+			names = append(names, x.name)
 			stuck = append(stuck, fleet.Offender{Name: x.ref.String(), Detail: cmp.Or(whyNot, "the plan leaves it at "+final+", though a new request could move it")})
 		case !o.target.has(x.after(early)):
 			briefly = append(briefly, fleet.Offender{Name: x.ref.String(), Detail: x.version + ", to become " + final})
 		}
 	}
-	k := preflight.Check{Cause: CauseAddon}
+	k := preflight.Check{Cause: CauseAddon, Subject: addonSubject(names)}
 	k.Found(fleet.Blocker, "Some add-ons would end at a version that does not support "+plan.To, stuck)
 	k.Found(fleet.Warn, "Some add-ons do not support "+plan.To+" until their own step", briefly)
 	return k.OrPass("Every EKS-managed add-on supports " + plan.To)

@@ -24,6 +24,7 @@ import (
 const (
 	insightMaxAge = time.Hour
 	errorMaxAge   = 10 * time.Minute
+	dailyMaxAge   = 30 * time.Hour // for readiness, which leaves the refresh to EKS
 )
 
 // refreshPause is the minimum time between two refreshes. An older refresh may have been for the previous minor.
@@ -38,17 +39,23 @@ type insights struct {
 	oldest   time.Time // zero if there is no insight, or one has no refresh time
 }
 
-// checkInsights blocks on an insight with an error, whether or not EKS itself would. It refreshes stale insights, which changes nothing in the cluster.
+// checkInsights blocks on an insight with an error, whether or not EKS itself would. For a request it refreshes stale insights, which changes nothing in the cluster.
 func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
 	target := plan.To
 	// The refresh is read first, or one that ended between the two reads would seem to have left the insights stale.
-	refresh, unread := s.api.lastRefresh(ctx)
+	var refresh eks.DescribeInsightsRefreshOutput
+	var unread error
+	if !s.rehearsal {
+		refresh, unread = s.api.lastRefresh(ctx)
+	}
 	found, err := s.api.insights(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	errs, life := found.byStatus[types.InsightStatusValueError], insightMaxAge
-	if len(errs) > 0 {
+	if s.rehearsal {
+		life = dailyMaxAge
+	} else if len(errs) > 0 {
 		life = errorMaxAge
 	}
 	age := ""
@@ -70,6 +77,10 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	stale := "EKS's insights for " + target + " are stale" + age
 	if len(found.byStatus) == 0 {
 		stale = "EKS has no upgrade insights for " + target + " yet"
+	}
+	if s.rehearsal {
+		k.Add(fleet.NewResult(CauseInsight, fleet.Unchecked, stale+": refresh them in the EKS console, or wait for EKS to do so"))
+		return k.Results(), nil
 	}
 	running := refresh.Status == types.InsightsRefreshStatusInProgress
 	recent := running || time.Since(sdk.ToTime(refresh.StartedAt)) < refreshPause

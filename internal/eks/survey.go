@@ -20,7 +20,11 @@ type survey struct {
 	addons  []addon
 	offers  map[string]offers // by the add-on's name
 	nodes   []fleet.Node
-	poll    time.Duration
+	poll    time.Duration // zero in a rehearsal, which asks for no rerun
+
+	// rehearsal is set if the plan is only made to be checked, for readiness. It then needs no image, and nothing is refreshed.
+	rehearsal   bool
+	lastOffered string // the last minor on the way to a rehearsal's target that EKS offers
 }
 
 // survey reads a cluster, and holds its slot until use returns.
@@ -37,20 +41,26 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 		return err
 	}
 	defer done()
+	if err := s.read(ctx, a, t.Cluster); err != nil {
+		return err
+	}
+	return use(s)
+}
+
+// read fills in what EKS knows of the cluster.
+func (s *survey) read(ctx context.Context, a api, known fleet.Cluster) (err error) {
+	s.api = a
 	if s.cluster, err = a.cluster(ctx); err != nil {
 		return err
 	}
-	if s.cluster.Endpoint != t.Cluster.Hosted.Endpoint {
+	if s.cluster.Endpoint != known.Hosted.Endpoint {
 		return fault.Errorf(fault.Conflict, "the EKS cluster %s was deleted and recreated: remove it from Slipway, and import it again", a.name)
 	}
 	if s.groups, err = a.groups(ctx); err != nil {
 		return err
 	}
-	if s.addons, err = a.addons(ctx); err != nil {
-		return err
-	}
-	s.api = a
-	return use(s)
+	s.addons, err = a.addons(ctx)
+	return err
 }
 
 func (s *survey) readOffers(ctx context.Context, target string) error {

@@ -1,8 +1,9 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"errors"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -52,19 +53,13 @@ func checkKubelets(o fleet.Outlook, nodes []fleet.Node, unread error) fleet.Resu
 	return Skew(fleet.SeriesOf(min(o.From.Minor+1, o.To.Minor)), kubelets, nil)
 }
 
-// Refusal turns a planner's refusal into a blocker. An outage, or any other failure, is returned as it is.
+// Refusal turns a planner's refusal, or a denied read without which there is no plan, into a blocker. An outage, or any other failure, is returned as it is.
 func Refusal(err error) (fleet.Result, error) {
-	cause := fleet.CauseOf(err)
-	refused := slices.Contains([]fault.Code{fault.Invalid, fault.Conflict}, fault.CodeOf(err))
-	if _, outage := Gap(err); outage == nil && cause == fleet.CausePermission {
-		refused = true
-	} else if cause == "" {
-		cause = fleet.CauseRefused
-	}
-	if !refused {
+	_, denied := errors.AsType[*kube.DeniedError](err)
+	if code := fault.CodeOf(err); !denied && code != fault.Invalid && code != fault.Conflict {
 		return fleet.Result{}, err
 	}
-	return fleet.NewResult(cause, fleet.Blocker, display.Capitalize(fault.MessageOf(err))), nil
+	return fleet.NewResult(cmp.Or(fleet.CauseOf(err), fleet.CauseRefused), fleet.Blocker, display.Capitalize(fault.MessageOf(err))), nil
 }
 
 // Unplanned says that a refusal left the checks of the plan undone.

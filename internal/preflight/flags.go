@@ -46,6 +46,13 @@ type stale struct {
 	drop  fleet.Change // the change that drops it; zero if dropping it is not enough
 }
 
+func (s stale) name() string {
+	if s.Gate {
+		return "Feature gate " + s.Name
+	}
+	return "Flag --" + s.Name
+}
+
 // Drops returns the changes that drop the flags and gates which the target removes, where dropping them does not change behaviour.
 func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change) {
 	removed, _ := l.RemovedFlags(c.From, to)
@@ -63,6 +70,7 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	k := Check{Cause: fleet.CauseRemovedFlag}
 	var left, dropped, hidden []fleet.Offender
+	var names []string // of those that are left
 	for _, c := range configs {
 		removed, unknown := l.RemovedFlags(c.From, to)
 		if len(unknown) > 0 {
@@ -72,12 +80,17 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 			if slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return c.is(step.Object) && slices.Contains(step.Changes, s.drop) }) {
 				dropped = appendNew(dropped, c.offender(s))
 			} else {
-				left = appendNew(left, c.offender(s))
+				left, names = appendNew(left, c.offender(s)), appendNew(names, s.name())
 			}
 		}
 		for _, offender := range c.unreadFiles(removed) {
 			hidden = appendNew(hidden, offender)
 		}
+	}
+	slices.Sort(names)
+	k.Subject, k.Fix = display.ListNames(names), "remove it from the configuration"
+	if len(names) > 1 {
+		k.Fix = "remove them from the configuration"
 	}
 	k.Found(fleet.Blocker, "New machines would not start with "+display.Count(len(left), "setting")+" that "+to.Series()+" refuses", left)
 	k.Found(fleet.Unchecked, "The flags of "+display.Count(len(unread), "group")+" could not be read", unread)

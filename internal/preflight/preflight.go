@@ -5,6 +5,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,12 +41,17 @@ type Check struct {
 	Cause fleet.Cause
 	// OnlyWarns is set for a check that never blocks, so that a gap in it leaves a cluster's readiness known.
 	OnlyWarns bool
-	results   []fleet.Result
+	// Subject and Fix are given to each blocker. See [fleet.Result].
+	Subject, Fix string
+	results      []fleet.Result
 }
 
 // Add appends a result that was computed elsewhere.
 func (k *Check) Add(r fleet.Result) {
 	r.Optional = r.Optional || k.OnlyWarns && r.Outcome == fleet.Unchecked
+	if r.Outcome == fleet.Blocker {
+		r.Subject, r.Fix = cmp.Or(r.Subject, k.Subject), cmp.Or(r.Fix, k.Fix)
+	}
 	k.results = append(k.results, r)
 }
 

@@ -104,7 +104,7 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 }
 
 // A driver that lost its Assess would otherwise fall back to the checks for any cluster, unnoticed.
-var _ = []readiness.Assessor{capi.Driver{}, eksa.Driver{}}
+var _ = []readiness.Assessor{capi.Driver{}, eksa.Driver{}, (*eks.Driver)(nil)}
 
 // register hands the drivers to each part that needs them.
 func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
