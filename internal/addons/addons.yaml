@@ -4,7 +4,8 @@
 # version:   a series, one release, or an inclusive range of either. The most exact entry wins.
 # supported: the project calls these minors supported, compatible or required. A target outside them blocks an upgrade.
 # tested:    the project tests on these minors. A target outside them is a warning.
-# images:    the end of the path of the image whose tag is the add-on's version.
+# images:    the end of the path of the image whose tag is the add-on's version. A distinctive last element is listed
+#            alone too, for mirrors that keep no more, and the whole path for those that flatten it with dashes.
 # asOf:      the date of the copy of the source that the entry was taken from.
 addons:
   # Current releases have a supported and a tested range. Ended ones have only a compatible range, entered as supported.
@@ -109,7 +110,8 @@ addons:
   # Each series has a supported list, and a list of older minors that are only tested. Here, tested spans both.
   # 1.13 to 1.25 are from the file as it stood in June 2025, and 1.26 to 1.30 from an undated copy of mid-2026.
   # 1.31 is from its announcement, content/en/news/releases/1.31.x/announcing-1.31/_index.md, which has no tested list.
-  # The images are those of docker.io, gcr.io and registry.istio.io.
+  # The images are those of docker.io, gcr.io and registry.istio.io. release/pilot could be someone's own image, but a
+  # wrong match is seen and can be mended in the config, while a missed Istio would read as ready.
   - name: istio
     images: [istio/pilot, istio-release/pilot, release/pilot]
     source: https://github.com/istio/istio.io/blob/master/data/compatibility/supportStatus.yml
@@ -165,7 +167,7 @@ addons:
   # Each series is from the page on its release branch: 1.18 at the tag v1.18.14, the others in forks that carry the
   # branch. asOf is the date of the copy of 1.19.
   - name: cilium
-    images: [cilium/cilium, isovalent/cilium]
+    images: [cilium, cilium/cilium, isovalent/cilium]
     source: https://github.com/cilium/cilium/blob/v1.19/Documentation/network/kubernetes/compatibility.rst
     asOf: 2026-05-25
     newestMinor: "1.35"
@@ -199,7 +201,7 @@ addons:
 
   # The table says only tested. Each series is from the file at its newest tag, and 2.6 and 2.7 from that of 2.8.
   - name: argo-cd
-    images: [argoproj/argocd, bitnami/argo-cd, bitnamilegacy/argo-cd]
+    images: [argocd, argoproj/argocd, bitnami/argo-cd, bitnamilegacy/argo-cd]
     source: https://github.com/argoproj/argo-cd/blob/v3.5.1/docs/operator-manual/tested-kubernetes-versions.md
     asOf: 2026-08-12
     newestMinor: "1.36"
@@ -225,7 +227,7 @@ addons:
   # tested is the matrix of the conformance or end-to-end workflow in fluxcd/flux2, at the newest tag of the series.
   # tag is the series of kustomize-controller in that repository's manifests/bases, at every tag of the series.
   - name: flux
-    images: [fluxcd/kustomize-controller]
+    images: [kustomize-controller, fluxcd/kustomize-controller]
     source: https://github.com/fluxcd/website/blob/main/content/en/flux/installation/_index.md
     asOf: 2026-07-24
     newestMinor: "1.36"
@@ -243,7 +245,7 @@ addons:
 
   # The matrix says tested. supported is the minimum that deploy.md requires, in the docs of each series.
   - name: keda
-    images: [kedacore/keda]
+    images: [keda, kedacore/keda]
     source: https://github.com/kedacore/keda-docs/blob/main/content/docs/2.20/operate/cluster.md
     asOf: 2026-08-20
     newestMinor: "1.35"
@@ -266,7 +268,7 @@ addons:
   # The older ones are from the compatibility matrix (a minimum and a maximum) of the installation page, on the
   # site's release-1-* branches.
   - name: kyverno
-    images: [kyverno/kyverno]
+    images: [kyverno, kyverno/kyverno]
     source: https://github.com/kyverno/website/blob/main/src/content/docs/docs/installation/releases.md
     asOf: 2026-08-07
     newestMinor: "1.35"

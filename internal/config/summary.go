@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/addons"
 	"slipway/internal/auth"
 	"slipway/internal/display"
 	"slipway/internal/fleet"
@@ -40,6 +42,7 @@ func (c Config) Summary() [][2]string {
 		{"EKS proxies", cmp.Or(strings.Join(proxies, ", "), "none")},
 		{"Utilities", utilities},
 		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(c.Lifecycle.Releases), len(c.Lifecycle.Removals))},
+		{"Add-ons", addonSummary(r.Addons)},
 		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},
 		{"Catalog", catalogSummary(r.Catalog)},
 		{"Checks", cmp.Or(strings.Join(display.Strings(r.Checks, checkSummary), ", "), "none")},
@@ -48,6 +51,25 @@ func (c Config) Summary() [][2]string {
 		{"Calendar", display.Count(len(r.Calendar.Windows), "window") + ", " + display.Count(len(r.Calendar.Freezes), "freeze")},
 		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
 	}
+}
+
+// addonSummary counts the add-ons, and names those that differ from what is built in.
+func addonSummary(all fleet.AddonCatalog) string {
+	builtIn, _ := addons.Load(nil) // it has loaded before, as a part of all
+	parts := []string{fmt.Sprint(len(all), " known")}
+	for _, a := range all {
+		if old := builtIn.Find(a.Name); len(old.Images) == 0 {
+			parts = append(parts, fmt.Sprintf("%s added (%s)", a.Name, strings.Join(a.Images, ", ")))
+		} else if !reflect.DeepEqual(old, a) {
+			parts = append(parts, a.Name+" changed")
+		}
+	}
+	for _, old := range builtIn {
+		if !slices.ContainsFunc(all, func(a fleet.Addon) bool { return a.Name == old.Name }) {
+			parts = append(parts, old.Name+" disabled")
+		}
+	}
+	return strings.Join(parts, "; ")
 }
 
 func catalogSummary(catalog fleet.Catalog) string {

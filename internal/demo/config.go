@@ -15,7 +15,7 @@ import (
 // Config returns the settings that the demo runs under, with their dates set around now. Its checks come with the [Fleet].
 func Config(now time.Time) (config.Config, error) {
 	support, err := lifecycleAt(now)
-	known, badAddons := addons.Load(nil)
+	known, badAddons := addons.Load(ownAddons(now))
 	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now), Catalog: catalogAt(now), Addons: known}
 	return config.Config{Rules: rules, Lifecycle: support, AWS: &config.AWS{
 		Regions:  []string{"eu-west-1", "us-east-1"},

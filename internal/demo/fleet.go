@@ -53,6 +53,7 @@ const (
 
 var (
 	fleetEnvs     = []string{"prod", "staging", "dev"}
+	fleetTeams    = []string{"web", "commerce", "data", "platform"}
 	fleetRegions  = []string{"eu", "us", "ap"}
 	fleetVersions = []string{"v1.32.9", "v1.33.5", "v1.32.9", "v1.33.5", "v1.31.13", "v1.33.5", "v1.34.1"}
 	fleetCNIs     = []string{"cilium", "calico", "cilium", "aws-node", "flannel"}
@@ -60,33 +61,33 @@ var (
 
 // problemClusters each have one problem for Slipway to explain. Those that a visitor can upgrade at once pin no AMI, so that none need be typed.
 var problemClusters = []struct {
-	team   string
-	build  int // of the AMI that it pins, if any
-	spec   func(*capisim.ClusterSpec)
-	setUp  func(*capisim.Cluster)
-	assign func(*Fleet, *capisim.Cluster)
+	app, team string
+	build     int // of the AMI that it pins, if any
+	spec      func(*capisim.ClusterSpec)
+	setUp     func(*capisim.Cluster)
+	assign    func(*Fleet, *capisim.Cluster)
 }{
-	{team: "checkout", build: newBuild, spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
-	{team: "platform", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
-	{team: "billing", build: oldBuild, spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
-	{team: "factory", spec: onVSphere, setUp: rollToBrokenImage},
-	{team: "search", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
-	{team: "ledger", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }},
-	{team: "edge", spec: func(s *capisim.ClusterSpec) { s.TemplateKind = "FakeMachineTemplate" }},
-	{team: "research", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.CNI = "" }},
-	{team: "batch", setUp: func(c *capisim.Cluster) { c.SetFault(apiserver.Throttle) }},
-	{team: "stores", spec: func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd, s.CNI = "tinkerbell", true, "cilium" }},
-	{team: "media", spec: func(s *capisim.ClusterSpec) {
+	{app: "checkout", team: "commerce", build: newBuild, spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
+	{app: "platform", team: "platform", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
+	{app: "billing", team: "commerce", build: oldBuild, spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
+	{app: "factory", team: "devices", spec: onVSphere, setUp: rollToBrokenImage},
+	{app: "search", team: "data", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
+	{app: "ledger", team: "commerce", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }},
+	{app: "edge", team: "devices", spec: func(s *capisim.ClusterSpec) { s.TemplateKind = "FakeMachineTemplate" }},
+	{app: "research", team: "data", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.CNI = "" }},
+	{app: "batch", team: "data", setUp: func(c *capisim.Cluster) { c.SetFault(apiserver.Throttle) }},
+	{app: "stores", team: "commerce", spec: func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd, s.CNI = "tinkerbell", true, "cilium" }},
+	{app: "media", team: "web", spec: func(s *capisim.ClusterSpec) {
 		s.Workers = append(s.Workers, capisim.Pool{Name: "spot", Replicas: 3, MachinePool: true})
 	}},
-	{team: "archive", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
-	{team: "payments", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
-	{team: "sensors", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }},
-	{team: "identity", build: newBuild, setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
+	{app: "archive", team: "data", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
+	{app: "payments", team: "commerce", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
+	{app: "sensors", team: "devices", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }},
+	{app: "identity", team: "platform", build: newBuild, setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
 		s.Version, s.Workers = sceneVersion, []capisim.Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
 	}},
-	{team: "reports", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Version = "v1.31.13" }, setUp: addUpgradeRisks, assign: func(f *Fleet, c *capisim.Cluster) { f.Risky = c }},
-	{team: "training", build: newBuild, spec: atSceneVersion, setUp: exhaustCapacity, assign: func(f *Fleet, c *capisim.Cluster) { f.NoCapacity = c }},
+	{app: "reports", team: "data", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Version = "v1.31.13" }, setUp: addUpgradeRisks, assign: func(f *Fleet, c *capisim.Cluster) { f.Risky = c }},
+	{app: "training", team: "data", build: newBuild, spec: atSceneVersion, setUp: exhaustCapacity, assign: func(f *Fleet, c *capisim.Cluster) { f.NoCapacity = c }},
 }
 
 func atSceneVersion(s *capisim.ClusterSpec) { s.Version = sceneVersion }
@@ -141,14 +142,15 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 	var f Fleet
 	for _, m := range managers {
 		f.Imports = append(f.Imports, m.Server)
+		installAddons(m.Server, nil)
 	}
 	oldRelease := s.AWS().RecommendedRelease("AL2023_x86_64_STANDARD", "1.33")
 	s.AWS().PublishRelease("1.33", 23*day)
 	populateAWS(s, &f, n/6)
 	f.CatchUp = s.AWS().CatchUp
 
-	f.Anywhere = managers[0].AddCluster(capisim.ClusterSpec{
-		Name: "datacenter-prod-eu", Version: sceneVersion, Labels: map[string]string{"env": "prod", "region": "eu"},
+	f.Anywhere = addCluster(managers[0], capisim.ClusterSpec{
+		Name: "datacenter-prod-eu", Version: sceneVersion, Labels: map[string]string{"team": "platform", "env": "prod", "region": "eu"},
 		EKSAnywhere: "vsphere", ManagedEtcd: true, CNI: "cilium", ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: 2}},
 	})
 
@@ -163,23 +165,24 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 		manager := managers[sim.Count(cs.Labels["region"] == "us")%len(managers)]
 		switch {
 		case i < len(featured):
-			*featured[i] = manager.AddCluster(cs)
+			*featured[i] = addCluster(manager, cs)
 		case patched[i] != nil && healthy-onEKS > canaryIndex+1:
 			atSceneVersion(&cs)
 			onVSphere(&cs)
-			*patched[i] = manager.AddCluster(cs)
+			*patched[i] = addCluster(manager, cs)
 		case i < healthy-onEKS:
-			manager.AddCluster(cs)
+			addCluster(manager, cs)
 		case i >= healthy:
 			problem := problemClusters[i-healthy]
-			cs.Name = strings.Join([]string{problem.team, cs.Labels["env"], cs.Labels["region"]}, "-")
+			cs.Name = strings.Join([]string{problem.app, cs.Labels["env"], cs.Labels["region"]}, "-")
+			cs.Labels["team"] = problem.team
 			if problem.spec != nil {
 				problem.spec(&cs)
 			}
 			if problem.build > 0 {
 				cs.Image = ami(cs.Version, problem.build)
 			}
-			c := manager.AddCluster(cs)
+			c := addCluster(manager, cs)
 			if problem.setUp != nil {
 				problem.setUp(c)
 			}
@@ -193,6 +196,15 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 	return f
 }
 
+func addCluster(m *capisim.Management, cs capisim.ClusterSpec) *capisim.Cluster {
+	if cs.CNI == "cilium" && cs.EKSAnywhere == "" {
+		cs.CNIImage = ciliumAt(cs.Version)
+	}
+	c := m.AddCluster(cs)
+	installAddons(c.Server, nil)
+	return c
+}
+
 // healthySpec describes the i-th healthy cluster.
 func healthySpec(i int) capisim.ClusterSpec {
 	envs, regions := len(fleetEnvs), len(fleetRegions)
@@ -200,7 +212,7 @@ func healthySpec(i int) capisim.ClusterSpec {
 	cs := capisim.ClusterSpec{
 		Name:         fmt.Sprintf("%s-%s-%d", env, region, i/(envs*regions)+1),
 		Version:      fleetVersions[i%len(fleetVersions)],
-		Labels:       map[string]string{"env": env, "region": region},
+		Labels:       map[string]string{"team": fleetTeams[i/2%len(fleetTeams)], "env": env, "region": region},
 		ControlPlane: 3,
 		Workers:      []capisim.Pool{{Name: "general", Replicas: 3}},
 		CNI:          fleetCNIs[i%len(fleetCNIs)],

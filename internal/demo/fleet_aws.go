@@ -112,8 +112,10 @@ func addExternal(s *sandbox.Sandbox, es externalSpec, network *awssim.VPC) clust
 	var server *kubesim.Server
 	if es.onPremise {
 		server = s.AddStandalone(es.name, "v1.33.5", 3)
+		installAddons(server, nil)
 	} else {
 		server = addEKS(es.name, network)
+		installAddons(server, awsAddons)
 	}
 	if es.setUp != nil {
 		es.setUp(server, network)
@@ -212,6 +214,7 @@ func populateEKS(s *sandbox.Sandbox, f *Fleet, n int, oldRelease string) {
 			entry.spec.Groups = []awssim.EKSGroup{{Name: "general", Nodes: 3, Release: oldRelease}, {Name: "memory", Nodes: 2, Release: oldRelease}}
 		}
 		c := region.AddEKSCluster(entry.spec)
+		installAddons(c.Server, awsAddons)
 		if entry.setUp != nil {
 			entry.setUp(f, c)
 		}

@@ -40,7 +40,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, 
 		s.users[role] = user
 	}
 	for _, server := range simulated.Imports {
-		labels := map[string]string{"env": "management", "region": strings.TrimPrefix(server.Name, "mgmt-")}
+		labels := map[string]string{"team": "platform", "env": "management", "region": strings.TrimPrefix(server.Name, "mgmt-")}
 		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], clusters.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
 			return "", err
 		}
@@ -52,6 +52,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, 
 	acts.Go(func() error {
 		for _, act := range []func(context.Context, Fleet) error{
 			s.importExternal, s.importEKS, s.driftVPCTags, s.finishUpgrade, s.makeUnreachable, s.blockDrain, s.failEviction, s.requestUpgrades, s.startRollout, s.schedulePatches,
+			s.backdateVerdicts,
 		} {
 			if err := act(acting, simulated); err != nil {
 				return err

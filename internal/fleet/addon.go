@@ -122,7 +122,7 @@ func (a Addon) On(version string, minor int) Compatibility {
 	case !found, !r.stated().Stated(), minor == 0:
 		return AddonUnknown
 	// The source says nothing of later minors, unless the release's range ended before the source did.
-	case !a.covers(minor) && (r.stated().Newest == 0 || r.stated().Newest >= a.NewestMinor):
+	case !a.covers(r, minor) && (r.stated().Newest == 0 || r.stated().Newest >= a.NewestMinor):
 		return AddonUnknown
 	case r.Supported.Stated() && !r.Supported.Has(minor):
 		return AddonUnsupported
@@ -134,4 +134,7 @@ func (a Addon) On(version string, minor int) Compatibility {
 	return AddonTested
 }
 
-func (a Addon) covers(minor int) bool { return a.NewestMinor == 0 || minor <= a.NewestMinor }
+// covers reports whether the source speaks of a minor. A run that the config adds may reach further than the source did.
+func (a Addon) covers(r AddonRelease, minor int) bool {
+	return a.NewestMinor == 0 || minor <= max(a.NewestMinor, r.Supported.Newest, r.Tested.Newest)
+}

@@ -35,10 +35,10 @@ func (all AddonCatalog) Check(scan AddonScan, from, to int) (results []Result) {
 	return results
 }
 
-// byVersion splits a sorted list into runs of one add-on at one version.
+// byVersion splits a sorted list into runs of one add-on at one version, which the same party upgrades.
 func byVersion(installed []InstalledAddon) (runs [][]InstalledAddon) {
 	for i, a := range installed {
-		if i == 0 || a.Name != installed[i-1].Name || a.Version != installed[i-1].Version {
+		if i == 0 || a.Name != installed[i-1].Name || a.Version != installed[i-1].Version || a.MovedBy != installed[i-1].MovedBy {
 			runs = append(runs, nil)
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], a)
@@ -71,6 +71,9 @@ func (a Addon) check(installed []InstalledAddon, from, to int) (results []Result
 		add(CauseAddon, Unchecked, subject, "Slipway does not know which minors "+a.Name+" "+version+" supports", "look it up, and add it to the config's addons")
 	case fit == AddonUnknown:
 		add(CauseAddon, Unchecked, subject, "Slipway's source for "+subject+" does not cover "+target, "look it up, and add it to the config's addons")
+	case installed[0].MovedBy != "" && (fit == AddonUnsupported || fit == AddonUntested):
+		by := installed[0].MovedBy
+		add(CauseAddon, Warn, subject, fmt.Sprintf("%s is %s on %s, but %s upgrades it with the cluster", subject, fit, target, by), "check the release that "+by+" has for "+target)
 	case fit == AddonUnsupported:
 		outcome := Blocker
 		if from == to {
@@ -105,8 +108,10 @@ func (a Addon) fix(installed AddonRelease, rangeOf func(AddonRelease) MinorRange
 		slices.Reverse(candidates)
 	}
 	lowest := func(oldest, newest int) string {
-		i := slices.IndexFunc(candidates, func(r AddonRelease) bool { return rangeOf(r).Has(oldest) && rangeOf(r).Has(newest) })
-		if i < 0 || !a.covers(newest) {
+		i := slices.IndexFunc(candidates, func(r AddonRelease) bool {
+			return rangeOf(r).Has(oldest) && rangeOf(r).Has(newest) && r.stated().Has(oldest) && r.stated().Has(newest) && a.covers(r, newest)
+		})
+		if i < 0 {
 			return ""
 		}
 		return candidates[i].Name()

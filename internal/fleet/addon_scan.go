@@ -25,6 +25,8 @@ type InstalledAddon struct {
 	Kind     string    `json:"kind"`              // of the workload, as in "Deployment"
 	Workload string    `json:"workload"`          // its namespace and name, as in "kube-system/cilium"
 	KeptFrom time.Time `json:"keptFrom,omitzero"` // if its kind could not be listed, when it was last seen
+	// MovedBy is the distribution that upgrades it along with the cluster, if there is one.
+	MovedBy string `json:"movedBy,omitempty"`
 }
 
 // ScanGap is a kind of workload that could not be listed.
@@ -43,16 +45,19 @@ func (a InstalledAddon) Series() string {
 
 // After returns the scan, sorted, with what the previous one found in the kinds that this one could not list.
 func (s AddonScan) After(previous AddonScan) AddonScan {
-	s.Addons = slices.Clone(s.Addons)
+	fresh := s.Addons
+	s.Addons = slices.Clone(fresh)
 	for _, a := range previous.Addons {
-		sameWorkload := func(fresh InstalledAddon) bool { return fresh.Kind == a.Kind && fresh.Workload == a.Workload }
-		if slices.ContainsFunc(s.Gaps, func(g ScanGap) bool { return g.Kind == a.Kind }) && !slices.ContainsFunc(s.Addons, sameWorkload) {
+		// A kind that was cut off at the limit keeps nothing, or the scan would grow with each renamed workload.
+		listed := slices.ContainsFunc(fresh, func(other InstalledAddon) bool { return other.Kind == a.Kind })
+		if slices.ContainsFunc(s.Gaps, func(g ScanGap) bool { return g.Kind == a.Kind }) && !listed {
 			a.KeptFrom = cmp.Or(a.KeptFrom, previous.At)
 			s.Addons = append(s.Addons, a)
 		}
 	}
 	slices.SortFunc(s.Addons, func(a, b InstalledAddon) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), compareAddonVersions(a.Version, b.Version), strings.Compare(a.Workload, b.Workload), strings.Compare(a.Kind, b.Kind))
+		return cmp.Or(strings.Compare(a.Name, b.Name), compareAddonVersions(a.Version, b.Version),
+			strings.Compare(a.MovedBy, b.MovedBy), strings.Compare(a.Workload, b.Workload), strings.Compare(a.Kind, b.Kind))
 	})
 	return s
 }

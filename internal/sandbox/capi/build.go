@@ -32,7 +32,7 @@ func (m *Management) AddCluster(cs ClusterSpec) *Cluster {
 		c.addWorkers(&root, pool)
 	}
 	if cs.CNI != "" {
-		c.cni = c.InstallCNI(cs.CNI)
+		c.cni = c.InstallCNI(cs.CNI, cs.CNIImage)
 	}
 	c.pods = c.countPods()
 	c.reportCNI()

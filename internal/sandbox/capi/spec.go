@@ -18,7 +18,8 @@ type ClusterSpec struct {
 	Workers      []Pool
 
 	// CNI is "cilium", "calico", "aws-node", "flannel", "kindnet", or "" for none.
-	CNI string
+	CNI      string
+	CNIImage string // "" means its usual one
 	// TemplateKind is AWSMachineTemplate (also ""), VSphereMachineTemplate,
 	// DockerMachineTemplate, or FakeMachineTemplate for an unknown provider.
 	TemplateKind string

@@ -2,6 +2,7 @@
 package kubesim
 
 import (
+	"cmp"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,7 @@ func (s *Server) WithNodes(nodes int) *Server {
 	for i := range nodes {
 		s.Store.Ensure(s.NewNode(fmt.Sprintf("%s-node-%d", s.Name, i+1), "v"+s.KubeVersion.Load().String(), i == 0, true))
 	}
-	s.Store.SetStatus(s.InstallCNI("calico"), PodCount{nodes, nodes}.Status(1))
+	s.Store.SetStatus(s.InstallCNI("calico", ""), PodCount{nodes, nodes}.Status(1))
 	return s
 }
 
@@ -95,8 +96,13 @@ func NodeStatusWith(info k8s.NodeInfo, ready bool, message string) k8s.Status {
 
 // Deploy creates or replaces a Deployment that has that many of its pods ready.
 func (s *Server) Deploy(namespace, name string, replicas, ready int) {
+	s.DeployImage(namespace, name, name+":latest", replicas, ready)
+}
+
+// DeployImage is Deploy with a chosen image.
+func (s *Server) DeployImage(namespace, name, image string, replicas, ready int) {
 	s.Store.Ensure(s.NewObject(k8s.KindNamespace, "", namespace))
-	deployment := s.NewWorkload(k8s.KindDeployment, namespace, name, name+":latest")
+	deployment := s.NewWorkload(k8s.KindDeployment, namespace, name, image)
 	deployment.Spec.Replicas = &replicas
 	s.Store.Ensure(deployment)
 	s.Store.SetStatus(deployment.Key(), DeploymentStatus(s.Store.Merge(deployment.Key(), deployment).Generation, replicas, ready))
@@ -110,8 +116,8 @@ func DeploymentStatus(generation int64, replicas, ready int) k8s.Status {
 	}
 }
 
-// InstallCNI returns the key of the plugin's DaemonSet, which has no status yet.
-func (s *Server) InstallCNI(name string) k8s.Key {
+// InstallCNI returns the key of the plugin's DaemonSet, which has no status yet. An empty image means its usual one.
+func (s *Server) InstallCNI(name, image string) k8s.Key {
 	cni, ok := cnis[name]
 	if !ok {
 		panic("sandbox: unknown CNI " + name)
@@ -121,7 +127,7 @@ func (s *Server) InstallCNI(name string) k8s.Key {
 		operator.Spec.Replicas, operator.Status = new(2), DeploymentStatus(1, 2, 2)
 		s.Store.Ensure(operator)
 	}
-	return s.Store.Ensure(s.NewWorkload(k8s.KindDaemonSet, cni.namespace, cni.name, cni.image)).Key()
+	return s.Store.Ensure(s.NewWorkload(k8s.KindDaemonSet, cni.namespace, cni.name, cmp.Or(image, cni.image))).Key()
 }
 
 // NewWorkload builds a Deployment or a DaemonSet with one container.
