@@ -22,13 +22,7 @@ func (m *markdown) readinessHeadline(r fleet.Readiness, q ReadinessQuery) {
 	if n.Old > 0 {
 		m.line("- The verdict is old in %s", display.Count(n.Old, "cluster"))
 	}
-	withoutHelm := 0
-	for _, each := range r.Rows {
-		if each.HelmLeftOut() {
-			withoutHelm++
-		}
-	}
-	if withoutHelm > 0 {
+	if withoutHelm := r.HelmLeftOut(); withoutHelm > 0 {
 		m.line("- Helm was not checked in %s", display.Count(withoutHelm, "cluster"))
 	}
 	for _, filter := range [][2]string{{"selector", q.Selector}, {"search", q.Search}, {"cluster", q.ClusterID}, {"verdict", q.Verdict}, {"finding", q.Finding}, {"old", q.Old}} {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -142,7 +143,7 @@ func handle[In, Out any](a *api, op operation, call func(context.Context, *In) (
 func register[In, Out any](a *api, op operation, call func(context.Context, *In) (*Out, error)) {
 	a.routes = append(a.routes, Route{op.method, Prefix + strings.NewReplacer("{", ":", "}", "").Replace(op.path), op.role})
 	var before huma.Middlewares
-	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") || op.id == "getExtendedSupport" || op.id == "getReadinessSummary" {
+	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") || slices.Contains([]string{"getExtendedSupport", "getReadinessSummary", "refreshReadiness"}, op.id) {
 		before = append(before, a.refuseUnknownFilters)
 	}
 	huma.Register(a.huma, huma.Operation{

@@ -23,6 +23,8 @@ type ReadinessGrouping struct {
 type ReadinessSummary struct {
 	Target      string           `json:"target" doc:"As in v1.35, or next."`
 	Counts      VerdictCounts    `json:"counts"`
+	Clear       int              `json:"clear" doc:"How many are ready or already there, and not old. A pipeline should want all, and at least one."`
+	HelmLeftOut int              `json:"helmLeftOut" doc:"In how many Helm was not checked."`
 	Work        []WorkItem       `json:"work" nullable:"false" doc:"Blockers first, then what could not be checked, then warnings. At most 500."`
 	WorkTotal   int              `json:"workTotal"`
 	Groups      []ReadinessGroup `json:"groups" nullable:"false" doc:"By the label that was asked for, the most blocked first. At most 500."`
@@ -90,7 +92,7 @@ func (a *api) getReadinessSummary(ctx context.Context, in *ReadinessGrouping) (R
 		groups = r.ByLabel(key)
 	}
 	out := ReadinessSummary{
-		Target: "next", Counts: countsOf(r.Counts()), WorkTotal: len(work), GroupsTotal: len(groups),
+		Target: "next", Counts: countsOf(r.Counts()), Clear: r.Clear(), HelmLeftOut: r.HelmLeftOut(), WorkTotal: len(work), GroupsTotal: len(groups),
 		Work: each(work[:min(len(work), fleet.MaxPageSize)], workItemOf),
 		Groups: each(groups[:min(len(groups), fleet.MaxPageSize)], func(g fleet.LabelGroup) ReadinessGroup {
 			return ReadinessGroup{g.Value, g.Missing, countsOf(g.VerdictCounts), g.Support}
