@@ -86,6 +86,9 @@ func rootCommand(p process) *cobra.Command {
 // fillFromEnv gives each flag that was not typed the value of its SLIPWAY_* variable.
 func fillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Name == "version" { // pipelines keep Slipway's own version in that variable, and every cluster is past a minor such as 1.4
+			return
+		}
 		name := "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		if value := strings.TrimSpace(getenv(name)); value != "" && !f.Changed && err == nil {
 			if err = flags.Set(f.Name, value); err != nil {

@@ -207,7 +207,7 @@ func (o *tour) readAll() {
 	for _, id := range o.ids(api.Prefix + "/rollouts") {
 		o.must(http.StatusOK, "GET "+api.Prefix+"/rollouts/"+id+"/report?format=csv", nil)
 	}
-	for _, path := range []string{"/metrics", "/audit/export?format=csv", "/audit/export?format=jsonl", "/search?q=prod", "/search/suggestions?q=prod"} {
+	for _, path := range []string{"/metrics", "/audit/export?format=csv", "/audit/export?format=jsonl", "/search?q=prod", "/search/suggestions?q=prod", "/readiness/export?format=csv"} {
 		o.must(http.StatusOK, "GET "+path, nil)
 	}
 }
@@ -275,13 +275,16 @@ func (o *tour) readJSON() {
 }
 
 func (o *tour) readCommands() {
+	for _, flags := range []string{"", "-o json", "--by-cause --by-label team", "--format markdown"} {
+		o.client("readiness " + flags)
+	}
 	for _, noun := range rootCommand(process{}).Commands() {
 		for _, verb := range noun.Commands() {
 			switch words := noun.Name() + " " + verb.Name(); verb.Name() {
 			case "list":
 				o.client(words)
 				o.client(words, "-o", "json")
-			case "show", "report":
+			case "show", "report", "addons":
 				for _, id := range o.ids(api.Prefix + "/" + noun.Name() + "s") {
 					o.client(words, id)
 				}

@@ -26,8 +26,10 @@ type app struct {
 func Commands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 	a := &app{getenv: getenv, fillFromEnv: fillFromEnv}
 	return []*cobra.Command{
-		a.group("cluster", "List, show, import and remove clusters", a.clusterList(), a.clusterShow(), a.clusterNodes(), a.clusterImport(), a.clusterCredentials(), a.clusterLabel(), a.clusterAdopt(), a.clusterRemove()),
+		a.group("cluster", "List, show, import and remove clusters", a.clusterList(), a.clusterShow(), a.clusterNodes(), a.clusterAddons(), a.clusterImport(), a.clusterCredentials(), a.clusterLabel(), a.clusterAdopt(), a.clusterRemove()),
 		a.group("image", "List what each group runs, and what is behind", a.imageList()),
+		a.group("addon", "List the add-ons of the fleet", a.addonList()),
+		a.readinessCommand(),
 		a.group("vpc", "List, show, claim and release VPCs", a.vpcList(), a.vpcShow(), a.vpcClaim(), a.vpcRelease()),
 		a.group("warning", "List and show warnings", a.warningList(), a.warningShow()),
 		a.group("upgrade", "Request, approve and watch the upgrade of a cluster", a.upgradeCommands()...),

@@ -16,6 +16,8 @@ const (
 	exitUnfinished  = 7
 	exitAttention   = 8
 	exitTimeout     = 9
+	exitBlocked     = 10
+	exitUnknown     = 11
 	exitInterrupted = 130
 )
 

@@ -47,14 +47,20 @@ func (a *app) rolloutRequest() *cobra.Command {
 	var request api.RolloutRequest
 	var waves waveFlags
 	var w watchOptions
+	var ready bool
 	cmd := a.command("request [VERSION]", "Preview a rollout, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
 		switch request.Version = optional(args, 0); {
 		case request.Patch == (request.Version != ""):
 			return errors.New("give either a version or --patch")
+		case ready && (request.Patch || len(waves.selectors) == 0):
+			return errors.New("--ready goes with a version and --wave; --wave '*' takes every ready cluster")
 		case waves.sources(request.Pattern != "") != 1:
 			return errors.New("give the waves with one of --wave, --waves-file and --pattern")
 		}
 		request.Waves, err = waves.read(ctx, s.client)
+		if err == nil && ready {
+			err = waves.narrowToReady(ctx, s.client, request.Waves, request.Version)
+		}
 		if err := cmp.Or(err, w.check()); err != nil {
 			return err
 		}
@@ -66,6 +72,7 @@ func (a *app) rolloutRequest() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&request.Patch, "patch", false, "in place of a version: each cluster keeps its minor, and takes its newest patch and images")
+	flags.BoolVar(&ready, "ready", false, "each --wave takes only its clusters that are ready for the version")
 	flags.StringVar(&request.Name, "name", "", "the `name` that pages and notices call it")
 	flags.StringVar(&request.Pattern, "pattern", "", "the `name` of a saved pattern of waves")
 	flags.IntVar(&request.Tolerance, "tolerance", 0, "the `number` of clusters that may be in trouble before it halts")

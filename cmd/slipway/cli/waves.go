@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -50,6 +51,30 @@ func (f *waveFlags) read(ctx context.Context, c *client) (waves []api.WaveReques
 		waves = append(waves, f.each)
 	}
 	return waves, nil
+}
+
+// narrowToReady replaces each wave's selector with its ready clusters. It refuses to drop a wave, which may be the canary.
+func (f *waveFlags) narrowToReady(ctx context.Context, c *client, waves []api.WaveRequest, version string) error {
+	taken := map[string]bool{}
+	for i, selector := range f.selectors {
+		wave := &waves[i]
+		if strings.TrimSpace(selector) == "" { // for example from an unset variable
+			return fmt.Errorf("wave %d has no selector: * takes every ready cluster", i+1)
+		}
+		rows, err := list[api.Readiness](ctx, c, "/readiness", url.Values{"version": {version}, "selector": {selector}, "sort": {"name"}}, 0)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows.Items {
+			if id := row.value.ClusterID; row.value.CanRollOut && !taken[id] {
+				wave.ClusterIDs, taken[id] = append(wave.ClusterIDs, id), true
+			}
+		}
+		if wave.Selector = nil; len(wave.ClusterIDs) == 0 {
+			return fail(exitConflict, "wave %d has no ready cluster that Slipway can upgrade: see slipway readiness --version %s --refresh", i+1, version)
+		}
+	}
+	return nil
 }
 
 // readWaves reads a file of waves in the API's format, which may also list clusters by name.
