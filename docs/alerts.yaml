@@ -43,6 +43,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A cluster was last checked {{ $value | humanizeDuration }} ago, so its pages are out of date.
+      - alert: SlipwayVerdictsOld
+        expr: slipway_readiness_old_verdicts{target="next"} > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: The readiness of {{ $value }} clusters cannot be renewed. The page /readiness says why.
       - alert: SlipwayQueueBacklog
         expr: slipway_queue_depth > 200
         for: 15m

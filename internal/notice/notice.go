@@ -22,11 +22,12 @@ const (
 	OnHalted         EventType = "halted"
 	OnUnreachable    EventType = "unreachable"
 	OnReachable      EventType = "reachable"
-	OnTest           EventType = "test" // goes only to the receiver that is tested
+	OnReadiness      EventType = "readiness" // the weekly summary
+	OnTest           EventType = "test"      // goes only to the receiver that is tested
 )
 
 // EventTypes lists the types that a receiver can subscribe to.
-var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
+var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable, OnReadiness}
 
 // announced maps each audit action that raises a notice to its event type and the end of its title.
 var announced = map[string]struct {
@@ -66,6 +67,10 @@ type Notice struct {
 	ClusterName string `json:"clusterName,omitempty"`
 	UpgradeID   string `json:"upgradeId,omitempty"`
 	RolloutID   string `json:"rolloutId,omitempty"`
+
+	// Only the weekly summary has these. Its lines may contain text from a cluster.
+	Details   []string       `json:"details,omitempty"`
+	Readiness *VerdictCounts `json:"readiness,omitempty"`
 }
 
 // New returns the notice for an event. The rollout is only used for the title of a rollout event.

@@ -104,9 +104,9 @@ func TestClusterTextMentionsNobodyAndLinksToNothing(t *testing.T) {
 		"<https://a.example|here>", "[here](/admin)", "![](//a.example/x)", "https://intranet/x", "www.a.example", "a.\u200bexample", "mailto:me", "10.0.0.1",
 	} {
 		var got struct{ Text string }
-		testkit.Check(json.Unmarshal(slackBody(notice.Notice{Title: text, Message: text}, "https://slipway.example.com/x"), &got))
+		testkit.Check(json.Unmarshal(slackBody(notice.Notice{Title: text, Message: text, Details: []string{text}}, "https://slipway.example.com/x"), &got))
 		lines := strings.Split(got.Text, "\n")
-		if len(lines) != 3 || live.MatchString(lines[0]+" "+lines[1]) || lines[2] != "<https://slipway.example.com/x|Open in Slipway>" {
+		if len(lines) != 4 || live.MatchString(strings.Join(lines[:3], " ")) || lines[3] != "<https://slipway.example.com/x|Open in Slipway>" {
 			t.Errorf("%q became %q", text, got.Text)
 		}
 	}

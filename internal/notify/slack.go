@@ -14,8 +14,12 @@ const maxText = 1500
 
 // slackBody uses only what all Slack-compatible chats support: text, and a link as <url|label>.
 func slackBody(n notice.Notice, link string) []byte {
+	lines := []string{inert(n.Title), inert(n.Message)}
+	for _, detail := range n.Details {
+		lines = append(lines, "• "+inert(detail))
+	}
 	body, _ := json.Marshal(map[string]any{ // strings cannot fail
-		"text":         inert(n.Title) + "\n" + inert(n.Message) + "\n<" + strings.ReplaceAll(link, "&", "&amp;") + "|Open in Slipway>",
+		"text":         strings.Join(lines, "\n") + "\n<" + strings.ReplaceAll(link, "&", "&amp;") + "|Open in Slipway>",
 		"unfurl_links": false,
 	})
 	return body

@@ -26,10 +26,13 @@ type payloadData struct {
 	ClusterName string `json:"clusterName,omitempty"`
 	UpgradeID   string `json:"upgradeId,omitempty"`
 	RolloutID   string `json:"rolloutId,omitempty"`
+
+	Details   []string              `json:"details,omitempty"`
+	Readiness *notice.VerdictCounts `json:"readiness,omitempty"`
 }
 
 func webhookBody(n notice.Notice, link string) []byte {
-	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID}
+	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID, n.Details, n.Readiness}
 	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // cannot fail: the notice was decoded from JSON
 	return body
 }

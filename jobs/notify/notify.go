@@ -113,11 +113,15 @@ func (n *Service) Run(ctx context.Context) error {
 	defer n.runWorkers(ctx, workers, nil)
 	for {
 		n.runWorkers(ctx, workers, n.receiverNames())
+		nextWeek := notice.WeekStart(n.Now()).Add(notice.Week)
+		if err := safely.Run(func() error { return n.queueReadiness(ctx) }); err != nil && ctx.Err() == nil {
+			n.Log.Warn("could not queue the summaries of readiness", "error", err)
+		}
 		if err := safely.Run(func() error { return n.cleanUp(ctx) }); err != nil && ctx.Err() == nil {
 			n.Log.Warn("could not clean up the outbox", "error", err)
 		}
 		select {
-		case <-time.After(time.Hour):
+		case <-time.After(min(time.Hour, nextWeek.Sub(n.Now()))):
 		case <-n.refreshed:
 		case <-ctx.Done():
 			return nil

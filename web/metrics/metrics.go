@@ -51,7 +51,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	c.queues(out)
 	c.configFile(out)
-	if err := errors.Join(c.fleet(ctx, out), c.states(ctx, out), c.underWay(ctx, out), c.outbox(ctx, out), c.phases.collect(ctx, c.Env, out)); err != nil {
+	if err := errors.Join(c.fleet(ctx, out), c.states(ctx, out), c.underWay(ctx, out), c.readiness(ctx, out), c.outbox(ctx, out), c.phases.collect(ctx, c.Env, out)); err != nil {
 		c.Log.Error("cannot read the metrics", "error", err)
 		out <- prometheus.NewInvalidMetric(clustersDesc, errors.New("the database cannot be read: Slipway's log has the details"))
 	}

@@ -36,7 +36,7 @@ func newWorld(t testing.TB) *world {
 	w.Drivers = fleet.Drivers{capi.Driver{}, &eks.Driver{}, eksa.Driver{}}
 	env := jobs.Env{DB: w.DB, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return w.now }}
 	w.handler = Handler(env, time.Minute, func() map[string]jobs.Load {
-		return map[string]jobs.Load{"check": {}, "vpc": {}, "upgrade": {}, "rollout": {}}
+		return map[string]jobs.Load{"check": {}, "vpc": {}, "upgrade": {}, "rollout": {}, "readiness": {}}
 	}, func() fleet.ConfigStatus { return w.config })
 	return w
 }
@@ -129,10 +129,48 @@ func TestAScrapeFailsWithTheDatabase(t *testing.T) {
 	w.scrape(http.StatusInternalServerError)
 }
 
+// judge gives each cluster a verdict for its next minor.
+func (w *world) judge(outcome func(i int) fleet.Outcome) {
+	clusters := testkit.Must(w.FleetReadiness(w.Context(), fleet.Query{}))
+	testkit.Check(w.Update(w.Context(), func(tx db.Tx) error {
+		for i, before := range clusters {
+			run := fleet.ReadinessRun{Minor: before.Minor + 1, Before: before, Results: []fleet.Result{{Cause: fleet.CauseAddon, Outcome: outcome(i)}}}
+			testkit.Check(tx.ChangeReadiness(w.Context(), before.ID, func(c *fleet.ClusterReadiness) { c.Record(run, w.now) }))
+		}
+		return nil
+	}))
+}
+
+func allBlocked(int) fleet.Outcome { return fleet.Blocker }
+
+func TestAScrapeCountsVerdictsByTarget(t *testing.T) {
+	w := newWorld(t)
+	w.scrape(http.StatusOK, `slipway_readiness_clusters{target="next",verdict="blocked"} 0`, `slipway_readiness_old_verdicts{target="next"} 0`)
+	w.add(3, usual, w.succeed)
+	w.judge(func(i int) fleet.Outcome { return []fleet.Outcome{fleet.Blocker, fleet.Blocker, fleet.Pass}[i] })
+	w.add(1, func(int) string { return "v1.34.1" }, w.succeed)
+	w.now = w.now.Add(time.Hour)
+	w.scrape(http.StatusOK,
+		`slipway_readiness_clusters{target="next",verdict="blocked"} 2`, `slipway_readiness_clusters{target="next",verdict="ready"} 1`,
+		`slipway_readiness_clusters{target="next",verdict="unknown"} 1`, `slipway_readiness_clusters{target="v1.34",verdict="unknown"} 0`,
+		`slipway_readiness_clusters{target="v1.34",verdict="already-there"} 1`, `slipway_readiness_old_verdicts{target="next"} 0`,
+		`slipway_readiness_oldest_verdict_age_seconds{target="next"} 3600`)
+	w.now = w.now.Add(48 * time.Hour)
+	w.scrape(http.StatusOK, `slipway_readiness_old_verdicts{target="next"} 3`)
+}
+
+func TestClustersCannotMultiplyTheTargetsOfReadiness(t *testing.T) {
+	w := newWorld(t)
+	w.add(50, func(i int) string { return fmt.Sprintf("v1.%d.0", 20+i) }, w.succeed)
+	w.judge(allBlocked)
+	testkit.WantEqual(t, strings.Count(w.scrape(http.StatusOK), "\nslipway_readiness_old_verdicts{"), maxTargets+1)
+}
+
 func BenchmarkScrapeOf2000Clusters(b *testing.B) {
 	w := newWorld(b)
 	w.add(1950, usual, w.succeed)
 	w.add(50, usual, func(*fleet.Upgrade) {})
+	w.judge(allBlocked)
 	w.now = w.now.Add(time.Hour)
 	w.scrape(http.StatusOK)
 	for b.Loop() {

@@ -135,3 +135,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info}
             exp_annotations: {summary: "2 changed keys of the config file take effect only at a restart."}
+  - interval: 1m
+    input_series:
+      - {series: 'slipway_readiness_old_verdicts{target="next"}', values: 0+0x60 3+0x119}
+      - {series: 'slipway_readiness_old_verdicts{target="v1.35"}', values: 3+0x180}
+    alert_rule_test:
+      - {eval_time: 90m, alertname: SlipwayVerdictsOld}
+      - eval_time: 180m
+        alertname: SlipwayVerdictsOld
+        exp_alerts:
+          - exp_labels: {severity: info, target: next}
+            exp_annotations: {summary: "The readiness of 3 clusters cannot be renewed. The page /readiness says why."}
