@@ -56,7 +56,7 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 	}
 	visible, selected := func(map[string]string) bool { return true }, sel.Matcher()
 	if r.limit != nil {
-		visible = anyOf(r.limit.visible)
+		visible = r.limit.visible.Matcher()
 	}
 	return slices.DeleteFunc(slices.Clone(everyone), func(c *fleet.ClusterReadiness) bool {
 		return !visible(c.Labels) || !selected(c.Labels) || found != nil && !found[c.ID] || q.ClusterID != "" && c.ID != q.ClusterID

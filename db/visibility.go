@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"slices"
 
 	"slipway/internal/selector"
 )
@@ -48,17 +47,7 @@ type limit struct {
 func selectsAny(unionJSON string) (labelTest, error) {
 	var union selector.Union
 	err := json.Unmarshal([]byte(unionJSON), &union)
-	return anyOf(union), err
-}
-
-func anyOf(union selector.Union) labelTest {
-	tests := make([]labelTest, len(union))
-	for i, selector := range union {
-		tests[i] = selector.Matcher()
-	}
-	return func(labels map[string]string) bool {
-		return slices.ContainsFunc(tests, func(matches labelTest) bool { return matches(labels) })
-	}
+	return union.Matcher(), err
 }
 
 // Subject is a kind of resource to which a role can be limited.

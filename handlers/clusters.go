@@ -42,12 +42,14 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	versions, err5 := p.Read(ctx).Versions(ctx)
 	firstNodes, err6 := p.Read(ctx).NodeList(ctx, fleet.Query{ClusterID: id, Sort: "state", Limit: 10})
 	images, err7 := p.Read(ctx).ClusterImages(ctx, id)
-	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7); err != nil {
+	readiness, err8 := p.Read(ctx).ClusterReadiness(ctx, id)
+	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7, err8); err != nil {
 		return views.Cluster{}, err
 	}
 	cluster = p.Rules().ManagedBy.Resolve(cluster)
 	page := views.Cluster{Cluster: cluster, Nodes: firstNodes, Images: images, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
 	page.Inventory, page.Upgrade = cluster.Inventory(nodes), cluster.UpgradeInventory(nodes)
+	page.Readiness, page.Addons = readiness, p.Rules().Addons
 	page.Calendar, page.RunsOn = p.Rules().Calendar.For(cluster.Labels), cluster.Platform(nodes)
 	var err error
 	if page.Patch.Hop, err = p.Rules().Catalog.Patch(cluster); err != nil {

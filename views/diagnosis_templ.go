@@ -223,7 +223,7 @@ func diagnosis(u *fleet.Upgrade, d fleet.Diagnosis) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = remedy(d.Cause).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = remedy(d.Cause, d.Cause.Advice().Remedy).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

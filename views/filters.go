@@ -29,6 +29,8 @@ var listFilters = map[string][]string{
 	"/audit/export": append(slices.Clip(auditFilters), "format"),
 
 	ImagesPath:             {"selector", "minor", "state", "kind", "cluster"},
+	ReadinessPath:          {"selector", "verdict", "finding", "old"},
+	AddonsPath:             {"selector", "addon", "release", "scan"},
 	"/notifications":       {"state"},
 	"/clusters/:id/nodes":  {"state"},
 	"/upgrades/:id/checks": {"check", "outcome"},
@@ -37,12 +39,15 @@ var listFilters = map[string][]string{
 // pageParameters apply to every list, and filter nothing.
 var pageParameters = []string{"sort", "limit", "cursor"}
 
+// viewParameters choose how a page shows its list, by the list's route. They filter nothing either.
+var viewParameters = map[string][]string{ReadinessPath: {"version", "by", "order", "all"}}
+
 // linkedFilters have no field in the form. Links set them, and the form keeps them as hidden fields.
-var linkedFilters = []string{"cluster", "calendar", "extendedSupport", "acceptsInstallations", "waitsForRollout"}
+var linkedFilters = []string{"cluster", "calendar", "extendedSupport", "acceptsInstallations", "waitsForRollout", "verdict", "finding", "old", "addon", "release", "scan"}
 
 // ListParameters returns the query parameters that a list accepts.
 func ListParameters(path string) []string {
-	return slices.Concat([]string{"q"}, listFilters[path], pageParameters)
+	return slices.Concat([]string{"q"}, listFilters[path], viewParameters[path], pageParameters)
 }
 
 // HistoryPath returns the address of a cluster's audit trail.
@@ -59,7 +64,7 @@ func (v View) Filtered() bool { return len(v.activeFilters()) > 0 }
 func (v View) filtered() bool { return v.Filtered() || v.param("cursor") != "" }
 
 // chip is an active filter, with the URL that removes it.
-type chip struct{ name, value, without string }
+type chip struct{ parameter, name, value, without string }
 
 // activeFilters reads the URL rather than the form, so that every filter that narrows a list is shown.
 func (v View) activeFilters() (chips []chip) {
@@ -70,18 +75,25 @@ func (v View) activeFilters() (chips []chip) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		for i, value := range query[name] {
-			if strings.TrimSpace(value) == "" || slices.Contains(pageParameters, name) {
+			if strings.TrimSpace(value) == "" || slices.Contains(pageParameters, name) || slices.Contains(viewParameters[v.URL.Path], name) {
 				continue
 			}
 			rest := maps.Clone(query)
 			rest[name] = slices.Delete(slices.Clone(query[name]), i, i+1)
-			chips = append(chips, chip{v.filterName(name), v.filterValue(name, value), "?" + rest.Encode()})
+			chips = append(chips, chip{name, v.filterName(name), v.filterValue(name, value), "?" + rest.Encode()})
 			if len(chips) == maxChips {
 				return chips
 			}
 		}
 	}
 	return chips
+}
+
+// cleared returns the query without the filters.
+func (v View) cleared() string {
+	query := v.URL.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return !slices.Contains(viewParameters[v.URL.Path], name) })
+	return "?" + query.Encode()
 }
 
 // maxChips limits the page's size, since each chip repeats the whole URL. No valid URL reaches it.
@@ -92,7 +104,7 @@ func (v View) pickedActions() []string {
 }
 
 var filterNames = map[string]string{
-	"q": "Search", "actor": "Person", "clusterName": "Cluster name", "since": "From", "until": "To", "calendar": "Support calendar",
+	"q": "Search", "addon": "Add-on", "actor": "Person", "clusterName": "Cluster name", "since": "From", "until": "To", "calendar": "Support calendar",
 	"extendedSupport": "Pays for extended support", "acceptsInstallations": "Accepts installations", "waitsForRollout": "Waits for its rollout",
 }
 
@@ -121,9 +133,13 @@ func (v View) filterValue(name, value string) string {
 		if v.URL.Path == "/warnings" { // elsewhere it is the name of a team's check
 			return v.label(value)
 		}
-	case "state", "kind", "outcome":
+	case "finding":
+		if key, err := fleet.ParseFindingKey(value); err == nil {
+			return key.Title() + " (" + strings.ToLower(label(key.Outcome)) + ")"
+		}
+	case "state", "kind", "outcome", "verdict":
 		return v.label(value)
-	case "acceptsInstallations", "waitsForRollout":
+	case "acceptsInstallations", "waitsForRollout", "old":
 		return cmp.Or(map[string]string{"true": "yes", "false": "no"}[value], value)
 	}
 	return value

@@ -22,7 +22,7 @@ type section struct{ path, name string }
 // sections returns the navigation entries that the user may open.
 func (v View) sections() []section {
 	sections := []section{
-		{"/", "Overview"}, {"/clusters", "Clusters"}, {ImagesPath, "Images"}, {"/vpcs", "VPCs"}, {"/warnings", "Warnings"}, {"/upgrades", "Upgrades"}, {"/rollouts", "Rollouts"}, {"/audit", "Audit"},
+		{"/", "Overview"}, {"/clusters", "Clusters"}, {ImagesPath, "Images"}, {"/vpcs", "VPCs"}, {"/warnings", "Warnings"}, {ReadinessPath, "Readiness"}, {"/upgrades", "Upgrades"}, {"/rollouts", "Rollouts"}, {"/audit", "Audit"},
 	}
 	if v.may(account.Admin) {
 		sections = append(sections, section{"/notifications", "Notifications"}, section{UsersPath, "Users"}, section{ConfigPath, "Config"})

@@ -18,6 +18,7 @@ type Overview struct {
 	Recent              []fleet.Event
 	ExtendedSupportCost fleet.ExtendedSupportCost
 	GroupsBehind        int // on their patch or image
+	Blocked             int // the clusters that cannot go to their next minor
 	Config              fleet.ConfigStatus
 
 	Unfinished     []Unfinished

@@ -94,6 +94,8 @@ var styles = map[string]style{
 	string(fleet.Unchecked): {"warn", "info"},
 	string(fleet.Warn):      caution,
 
+	string(fleet.VerdictBlocked): {"bad", "cross"}, // the other verdicts share their names with states above
+
 	string(fleet.Supported):       {"busy", "check"},
 	string(fleet.SupportEnding):   waiting,
 	string(fleet.SupportExtended): caution,

@@ -98,6 +98,13 @@ var leastRole = map[string]string{
 	"POST /rollouts/:id/waive":     "approver",
 	"POST /config/reload":          "admin",
 
+	"GET /readiness":               "viewer",
+	"GET /addons":                  "viewer",
+	"GET /clusters/:id/readiness":  "viewer",
+	"POST /clusters/:id/readiness": "operator",
+	"POST /readiness/refresh":      "operator",
+	"POST /readiness/rollout":      "operator",
+
 	"GET /clusters/:id/request":       "operator",
 	"POST /clusters/:id/request":      "operator",
 	"POST /upgrades/:id/waive":        "approver",

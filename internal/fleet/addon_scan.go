@@ -43,6 +43,9 @@ func (a InstalledAddon) Series() string {
 	return a.Version[:strings.LastIndexByte(a.Version, '.')]
 }
 
+// Complete reports whether every kind of workload has been searched.
+func (s AddonScan) Complete() bool { return !s.At.IsZero() && len(s.Gaps) == 0 }
+
 // After returns the scan, sorted, with what the previous one found in the kinds that this one could not list.
 func (s AddonScan) After(previous AddonScan) AddonScan {
 	fresh := s.Addons

@@ -84,15 +84,16 @@ type ReadinessRecord struct {
 
 // ClusterReadiness is as much of a cluster as the views of the whole fleet need. Readers share these values, so they must not change them.
 type ClusterReadiness struct {
-	ID, Name  string
-	Labels    map[string]string
-	Kind      Kind
-	Version   string
-	Minor     int    // of Version; zero if that is not known
-	Problem   string // why it is unreachable or missing
-	Refusal   string // why Slipway cannot upgrade it
-	Upgrading bool
-	Addons    AddonScan
+	ID, Name   string
+	Labels     map[string]string
+	Kind       Kind
+	Version    string
+	Minor      int    // of Version; zero if that is not known
+	Problem    string // why it is unreachable or missing
+	Refusal    string // why Slipway cannot upgrade it
+	Upgrading  bool
+	PicksPatch bool // its service chooses the patch, so a minor is enough to upgrade it
+	Addons     AddonScan
 	ReadinessRecord
 
 	sortName string
@@ -106,7 +107,7 @@ func NewClusterReadiness(c Cluster, addons AddonScan, record ReadinessRecord) *C
 	version, _, _ := ParseTarget(c.Version)
 	r := &ClusterReadiness{
 		ID: c.ID, Name: c.Name, Labels: c.Labels, Kind: c.Kind, Version: c.Version, Minor: version.Minor, Problem: c.Problem, Refusal: c.WhyNotUpgradable(),
-		Upgrading: c.State == Upgrading, Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, reached: version.Minor,
+		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, reached: version.Minor,
 	}
 	for _, running := range []string{c.Report.Version, c.Report.OldestKubelet} {
 		if v, err := ParseVersion(running); err == nil {

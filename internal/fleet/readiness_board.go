@@ -123,6 +123,16 @@ func (r Readiness) Counts() (n VerdictCounts) {
 	return n
 }
 
+// CountBlocked counts the clusters that are blocked from their next minor, without the cost of a Readiness.
+func CountBlocked(clusters []*ClusterReadiness) (n int) {
+	for _, c := range clusters {
+		if c.assessment(c.target(NextMinor)).Verdict == VerdictBlocked {
+			n++
+		}
+	}
+	return n
+}
+
 // FindingKey identifies a finding across clusters.
 type FindingKey struct {
 	Outcome Outcome
@@ -229,7 +239,7 @@ func (w WorkItem) Sentence() string {
 	var text string
 	switch {
 	case w.Subject == "" && w.Outcome == Unchecked:
-		text = "Not checked in " + clusters + ": " + lowerFirst(w.Title())
+		text = "Not checked in " + clusters + ": whether " + lowerFirst(w.Title())
 	case w.Subject == "":
 		text = w.Title() + " in " + clusters
 	case w.Outcome == Blocker:

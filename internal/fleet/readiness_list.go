@@ -18,23 +18,32 @@ type ReadinessFilter struct {
 	Old     *bool
 }
 
+// ParseFindingKey reads what FindingKey.String wrote. Empty text gives the zero key.
+func ParseFindingKey(typed string) (FindingKey, error) {
+	outcome, rest, _ := strings.Cut(strings.TrimSpace(typed), "/")
+	cause, subject, _ := strings.Cut(rest, "/")
+	key := FindingKey{Outcome(input.Keyword(outcome)), Cause(input.Keyword(cause)), subject}
+	if outcome+rest != "" && (!slices.Contains(Outcomes, key.Outcome) || key.Cause == "") {
+		return key, fault.Errorf(fault.Invalid, "a finding is named by its outcome and its cause, and its subject if it has one, as in blocker/addon-support/cert-manager 1.12")
+	}
+	return key, nil
+}
+
 // Where returns the rows that pass the filter.
 func (r Readiness) Where(f ReadinessFilter) (Readiness, error) {
 	verdict, err := input.ParseChoice("verdict", f.Verdict, ReadinessVerdicts)
 	if err != nil || f == (ReadinessFilter{}) {
 		return r, err
 	}
-	outcome, rest, _ := strings.Cut(strings.TrimSpace(f.Finding), "/")
-	cause, subject, _ := strings.Cut(rest, "/")
-	key := FindingKey{Outcome(input.Keyword(outcome)), Cause(input.Keyword(cause)), subject}
-	if outcome+rest != "" && (!slices.Contains(Outcomes, key.Outcome) || cause == "") {
-		return r, fault.Errorf(fault.Invalid, "a finding is named by its outcome and its cause, and its subject if it has one, as in blocker/addon-support/cert-manager 1.12")
+	key, err := ParseFindingKey(f.Finding)
+	if err != nil {
+		return r, err
 	}
 	all := r.Rows
 	r.Rows = nil
 	for _, row := range all {
 		if (verdict == "" || row.Verdict == verdict) && (f.Old == nil || row.Old == *f.Old) &&
-			(cause == "" || slices.ContainsFunc(row.Findings, func(each Result) bool { return each.Key() == key })) {
+			(key.Cause == "" || slices.ContainsFunc(row.Findings, func(each Result) bool { return each.Key() == key })) {
 			r.Rows = append(r.Rows, row)
 		}
 	}

@@ -36,7 +36,8 @@ type SupportDates struct {
 	Declined    bool      `json:"declined,omitempty"`   // the cluster's owner has turned extended support off
 }
 
-func (s SupportDates) at(now time.Time) Support {
+// At returns the state of support at a time.
+func (s SupportDates) At(now time.Time) Support {
 	switch extends := !s.Declined && !s.ExtendedEnd.IsZero(); {
 	case s.StandardEnd.IsZero():
 		return Support{State: SupportUnknown}
@@ -120,7 +121,7 @@ func (l Lifecycle) termsOf(c Cluster) SupportTerms {
 }
 
 // SupportOf returns the cluster's support state, according to its calendar.
-func (l Lifecycle) SupportOf(c Cluster, now time.Time) Support { return l.termsOf(c).at(now) }
+func (l Lifecycle) SupportOf(c Cluster, now time.Time) Support { return l.termsOf(c).At(now) }
 
 // Findings warns of a cluster whose version is near or past its end of support.
 func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
@@ -128,7 +129,7 @@ func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
 	if c.IsHosted() {
 		f.At, minor = c.Hosted.ReadAt, c.Hosted.Version
 	}
-	if support := terms.at(now); terms.Warnings[support.State] != "" {
+	if support := terms.At(now); terms.Warnings[support.State] != "" {
 		f.Add(CheckSupport, minor, terms.Warnings[support.State], minor, support.End.Format(time.DateOnly)).
 			WithSeverity(Severity{"stage": 1 + slices.Index([]SupportState{SupportEnding, SupportExtended, SupportEnded}, support.State)})
 	}
@@ -148,7 +149,7 @@ func (l Lifecycle) ExtendedSupportCost(clusters []Cluster, now time.Time) Extend
 	s := ExtendedSupportCost{Monthly: l.ExtendedRate * hoursInAMonth}
 	for _, c := range clusters {
 		terms := l.termsOf(c)
-		switch state := terms.at(now).State; {
+		switch state := terms.At(now).State; {
 		case !terms.Charged:
 		case state == SupportEnding:
 			s.Soon = append(s.Soon, c)

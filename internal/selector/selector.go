@@ -172,5 +172,16 @@ func (u Union) MatchesAll() bool { return slices.Contains(u, Everything) }
 
 // Matches reports whether any of the selectors matches the labels.
 func (u Union) Matches(set map[string]string) bool {
-	return slices.ContainsFunc(u, func(s Selector) bool { return s.Matches(set) })
+	return u.Matcher()(set)
+}
+
+// Matcher is Matches for many label sets: it parses the selectors once.
+func (u Union) Matcher() func(labels map[string]string) bool {
+	tests := make([]func(map[string]string) bool, len(u))
+	for i, s := range u {
+		tests[i] = s.Matcher()
+	}
+	return func(labels map[string]string) bool {
+		return slices.ContainsFunc(tests, func(matches func(map[string]string) bool) bool { return matches(labels) })
+	}
 }
