@@ -6,15 +6,22 @@ CAPI_VERSION       := $(shell go list -C internal/e2e/controllers -m -f '{{.Vers
 LINT_VERSION       := v2.15.0
 KUBERNETES_VERSION := 1.34.3
 MOTO_VERSION       := 5.1.22
+HELM_VERSION       := 4.2.0
+# It serves an API that the next minor removes.
+OLD_KUBERNETES_VERSION := 1.31.4
 
 TEMPL       := $(CACHE)/templ-$(TEMPL_VERSION)/templ
 LINT        := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 CONTROLLERS := $(CACHE)/cluster-api-$(CAPI_VERSION)
 KUBERNETES  := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
 MOTO        := $(CACHE)/moto-$(MOTO_VERSION)
+HELM        := $(CACHE)/helm-$(HELM_VERSION)
+OLD_KUBERNETES := $(CACHE)/kubernetes-$(OLD_KUBERNETES_VERSION)
 
 KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
 SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
+SLIPWAY_E2E_HELM   ?= $(HELM)/bin/helm
+SLIPWAY_E2E_OLD_APISERVER ?= $(OLD_KUBERNETES)/bin/kube-apiserver
 
 # Where the rig finds the real API server and controllers.
 RIG = KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) SLIPWAY_E2E_CONTROLLERS=$(CONTROLLERS) \
@@ -63,8 +70,9 @@ race: ## Run what make test leaves out: the race detector, and each sweep in ful
 	go test ./internal/fleet
 
 # One package runs at a time, since a crowd of browsers would starve the real controllers.
-e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto, Prometheus and Chromium
-	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) $(SLIPWAY_E2E_HELM) $(SLIPWAY_E2E_OLD_APISERVER) ## Run the tests on real API servers, controllers, Helm, moto, Prometheus and Chromium
+	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) SLIPWAY_E2E_HELM=$(SLIPWAY_E2E_HELM) SLIPWAY_E2E_OLD_APISERVER=$(SLIPWAY_E2E_OLD_APISERVER) \
+		go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
 
 # Debian calls Alertmanager's program prometheus-alertmanager.
 monitoring-tools:
@@ -120,6 +128,14 @@ $(KUBERNETES)/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd, kube-apiserver, kube-controller-manager and kubectl: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
+
+$(OLD_KUBERNETES)/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need the kube-apiserver of 1.31: install micromamba, or set SLIPWAY_E2E_OLD_APISERVER to its path." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(OLD_KUBERNETES) --channel conda-forge kubernetes-server=$(OLD_KUBERNETES_VERSION)
+
+$(HELM)/bin/helm:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need Helm: install micromamba, or set SLIPWAY_E2E_HELM to its path." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(HELM) --channel conda-forge kubernetes-helm=$(HELM_VERSION)
 
 $(MOTO)/bin/moto_server:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need moto: install micromamba, or set SLIPWAY_E2E_MOTO to the path of moto_server." >&2; exit 1; }

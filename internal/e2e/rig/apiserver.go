@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"testing"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,6 +39,7 @@ type apiServer struct {
 	port   int
 	admin  *rest.Config
 	client client.Client
+	start  func(context.Context) error // sets process, and waits until it is ready
 }
 
 // startAPIServer returns a server that is ready. The caller stops it.
@@ -73,7 +75,7 @@ func (r *Rig) startAPIServer(ctx context.Context, name string, flags ...string) 
 		return nil, err
 	}
 
-	s.process = r.spawn(name+"-apiserver", filepath.Join(r.inputs.kubernetes, "kube-apiserver"), append(flags,
+	flags = append(flags,
 		"--etcd-servers="+r.etcdURL,
 		"--etcd-prefix=/"+filepath.Base(dir), // unique, so a name can be used again
 		"--bind-address="+loopback,
@@ -90,9 +92,21 @@ func (r *Rig) startAPIServer(ctx context.Context, name string, flags ...string) 
 		"--service-cluster-ip-range=10.96.0.0/24",
 		// Both rely on controllers that do not run.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-	)...)
-	if err := s.awaitReady(ctx, httpClient, s.admin.Host+"/readyz"); err != nil {
+	)
+	s.start = func(ctx context.Context) error {
+		s.process = r.spawn(name+"-apiserver", r.inputs.apiServer, flags...)
+		return s.awaitReady(ctx, httpClient, s.admin.Host+"/readyz")
+	}
+	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.stop())
 	}
 	return s, nil
+}
+
+func (s *apiServer) restart(t testing.TB) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
+	defer cancel()
+	must(t, s.stop())
+	must(t, s.start(ctx))
 }

@@ -53,6 +53,7 @@ type Cluster struct {
 
 	spec       ClusterSpec
 	rig        *Rig
+	server     *apiServer
 	management dynamic.Interface
 	workload   *workload
 	log        eventLog
@@ -76,7 +77,7 @@ func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	management, err := dynamic.NewForConfig(r.Admin)
 	must(t, err)
 	spec.Namespace = cmp.Or(spec.Namespace, metav1.NamespaceDefault)
-	c := &Cluster{Workload: server.admin, spec: spec, rig: r, management: management}
+	c := &Cluster{Workload: server.admin, spec: spec, rig: r, server: server, management: management}
 	c.simulate(ctx, t)
 	t.Cleanup(func() { must(t, c.remove()) })
 

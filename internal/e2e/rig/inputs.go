@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"testing"
 )
 
 // inputs are the folders that the rig is built from.
 type inputs struct {
 	kubernetes, controllers, manifests string
+	apiServer                          string // the program
 	crds                               string // optional
 }
 
@@ -45,5 +47,16 @@ func findInputs() (inputs, error) {
 	if err := errors.Join(errs...); err != nil {
 		return inputs{}, fmt.Errorf("parts of the rig are missing; run make e2e:\n%w", err)
 	}
+	in.apiServer = filepath.Join(in.kubernetes, "kube-apiserver")
 	return in, nil
+}
+
+// program returns the path of a program that only some tests need.
+func program(t testing.TB, variable string) string {
+	t.Helper()
+	path := os.Getenv(variable)
+	if path == "" {
+		t.Fatalf("rig: %s is not set; run make e2e", variable)
+	}
+	return path
 }

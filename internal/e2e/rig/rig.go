@@ -10,12 +10,14 @@
 // Everything listens on loopback, except the controllers' three webhook
 // servers: they bind every interface, and have no flag against it.
 //
-// Four variables, which "make e2e" sets, say where the parts are:
+// These variables, which "make e2e" sets, say where the parts are:
 //
 //	KUBEBUILDER_ASSETS       holds etcd, kube-apiserver and kube-controller-manager
 //	SLIPWAY_E2E_CONTROLLERS  holds core, controlplane and bootstrap
 //	SLIPWAY_E2E_MANIFESTS    is the sigs.k8s.io/cluster-api module
 //	SLIPWAY_E2E_MOTO         is moto_server
+//	SLIPWAY_E2E_HELM         is helm
+//	SLIPWAY_E2E_OLD_APISERVER is the kube-apiserver of 1.31
 //
 // SLIPWAY_E2E_CRDS may name a folder with the real CRDs of etcdadm and EKS Anywhere, as
 // GROUP_PLURAL.yaml. Without it, those kinds have no schema.
@@ -53,6 +55,7 @@ type Rig struct {
 	stateDir  string // keys, etcd's data and the audit log; removed by Stop
 	etcdURL   string
 	client    client.Client
+	server    *apiServer
 	processes []*process
 }
 
@@ -95,17 +98,19 @@ func (r *Rig) Stop() error {
 	return errors.Join(append(errs, os.RemoveAll(r.stateDir))...)
 }
 
-func (r *Rig) startManagement(ctx context.Context) error {
+func (r *Rig) startManagement(ctx context.Context) error { return r.startAudited(ctx, "management") }
+
+func (r *Rig) startAudited(ctx context.Context, name string) error {
 	policy := filepath.Join(r.stateDir, "audit-policy.yaml")
 	if err := os.WriteFile(policy, auditPolicy, 0o600); err != nil {
 		return err
 	}
-	server, err := r.startAPIServer(ctx, "management", "--audit-policy-file="+policy, "--audit-log-path="+r.auditLog())
+	server, err := r.startAPIServer(ctx, name, "--audit-policy-file="+policy, "--audit-log-path="+r.auditLog())
 	if err != nil {
 		return err
 	}
 	r.processes = append(r.processes, server.process)
-	r.Admin, r.client = server.admin, server.client
+	r.Admin, r.client, r.server = server.admin, server.client, server
 	return nil
 }
 
