@@ -132,11 +132,12 @@ type helmScan struct {
 	removed  map[string][]removedKind // by apiVersion
 	served   kube.APIs
 	left     helmBudget
+	timeout  time.Duration
 	releases map[string]release
 }
 
 func newHelmScan(ctx context.Context, c *kube.Client, removed []fleet.Removal) (s helmScan, err error) {
-	s = helmScan{removed: map[string][]removedKind{}, left: fullHelmBudget, releases: map[string]release{}}
+	s = helmScan{removed: map[string][]removedKind{}, left: fullHelmBudget, timeout: helmTimeout, releases: map[string]release{}}
 	if s.served, err = c.APIs(ctx); err != nil {
 		return s, err
 	}
@@ -152,7 +153,7 @@ func newHelmScan(ctx context.Context, c *kube.Client, removed []fleet.Removal) (
 }
 
 func (s *helmScan) run(ctx context.Context, c *kube.Client) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, helmTimeout, fault.Errorf(fault.Unavailable, "reading the records took more than %s", display.Duration(helmTimeout)))
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, fault.Errorf(fault.Unavailable, "reading the records took more than %s", display.Duration(s.timeout)))
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

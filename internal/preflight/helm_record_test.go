@@ -5,9 +5,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
 	"slipway/internal/sandbox/k8s"
@@ -104,6 +107,13 @@ func TestTheScanStopsAtEachLimitForAClusterAndKeepsWhatItHasFound(t *testing.T) 
 			t.Errorf("%s: got %+v, %v", name, scan.releases, err)
 		}
 	}
+}
+
+func TestAListOfSecretsThatHangsIsGivenUp(t *testing.T) {
+	s := serve(t, nil, kubetest.Handlers{"secrets": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
+	scan := testkit.Must(newHelmScan(t.Context(), s.Client, cronJobs))
+	scan.timeout = time.Millisecond
+	testkit.WantError(t, scan.run(t.Context(), s.Client), fault.Unavailable, "reading the records took more than")
 }
 
 func TestTooManyRecordsAreNoPass(t *testing.T) {

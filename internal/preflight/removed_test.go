@@ -71,6 +71,14 @@ func TestAnAPIWithNoSuccessorIsJudgedByTheMetricAlone(t *testing.T) {
 	}
 }
 
+func TestOnlyAFindingThatRestsOnTheMetricAloneAdvisesARestart(t *testing.T) {
+	fix := func(objects kubetest.Objects) string {
+		s := serve(t, objects, kubetest.Handlers{"/metrics": requested("v1beta1")})
+		return testkit.Must(checkRemoved(t.Context(), s.Client, cronJobs))[0].Fix
+	}
+	testkit.WantEqual(t, []string{fix(nil), fix(nightly)}, []string{"once the client has moved, restart the API server to clear its metric", ""})
+}
+
 func TestAnUpgradeThatRemovesNothingPassesWithoutACall(t *testing.T) {
 	s := serve(t, nightly, nil)
 	wantResults(t, testkit.Must(checkRemoved(t.Context(), s.Client, nil)), fleet.CauseRemovedAPI, "pass: *")

@@ -37,15 +37,11 @@ type MotoVPC struct {
 // StartMoto runs a moto for one test. SLIPWAY_E2E_MOTO, which "make e2e" sets, is the path of moto_server.
 func (r *Rig) StartMoto(t testing.TB) *Moto {
 	t.Helper()
-	program := os.Getenv("SLIPWAY_E2E_MOTO")
-	if program == "" {
-		t.Fatal("rig: SLIPWAY_E2E_MOTO is not set; run make e2e")
-	}
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	port, err := freePort(ctx)
 	must(t, err)
-	p := r.spawn(fmt.Sprint("moto-", port), program, "--host", loopback, "--port", strconv.Itoa(port))
+	p := r.spawn(fmt.Sprint("moto-", port), program(t, "SLIPWAY_E2E_MOTO"), "--host", loopback, "--port", strconv.Itoa(port))
 	t.Cleanup(func() { must(t, p.stop()) })
 
 	url := "http://" + address(port)
