@@ -13,6 +13,7 @@ import (
 	sdkeks "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"slipway/internal/addons"
 	"slipway/internal/aws"
 	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/browser"
@@ -90,8 +91,12 @@ func TestTheManifestForEKSAllowsWhatItsDriverReads(t *testing.T) {
 	}
 	removed := testkit.Must(lifecycle.Load(lifecycle.File{})).Removed(fleet.Version{Major: 1, Minor: 31}, fleet.Version{Major: 1, Minor: 99})
 	for _, r := range testkit.Must(preflight.Workload(t.Context(), client, removed)) {
-		if r.Outcome == fleet.Unchecked && !strings.Contains(r.Message, "found no DaemonSet") {
+		// The manifest must not open the Secrets.
+		if leftOut := r.Cause == fleet.CauseHelm || strings.Contains(r.Message, "found no DaemonSet"); (r.Outcome == fleet.Unchecked) != leftOut {
 			t.Errorf("preflight says: %s", r.Message)
 		}
+	}
+	if scan, err := (addons.Finder{}).Find(t.Context(), fleet.Target{Kubeconfig: kubeconfig}, fleet.AddonCatalog{}); err != nil || len(scan.Gaps) > 0 {
+		t.Errorf("the scan for add-ons gave %+v, %v", scan, err)
 	}
 }
