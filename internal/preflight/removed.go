@@ -48,8 +48,10 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 	}
 
 	var offenders []fleet.Offender
+	var used []string
 	onlyMetric := true
 	for _, r := range removed {
+		before := len(offenders)
 		if old := resourceOf(r); requested[old] {
 			offenders = append(offenders, fleet.Offender{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + describeRemoval(r)})
 		}
@@ -58,9 +60,13 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 			return nil, err
 		}
 		offenders, onlyMetric = append(offenders, written...), onlyMetric && len(written) == 0
+		if len(offenders) > before {
+			used = appendNew(used, resourceOf(r).GroupVersion().String())
+		}
 	}
 	if len(offenders) > 0 {
 		r := fleet.NewResult(k.Cause, fleet.Blocker, "An API that the upgrade removes is still in use", offenders...)
+		r.Subject = display.ListNames(used)
 		if onlyMetric { // it outlasts the mending, and readiness has no override
 			r.Fix = "once the client has moved, restart the API server to clear its metric"
 		}
