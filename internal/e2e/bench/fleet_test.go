@@ -28,6 +28,7 @@ func BenchmarkSimulatedFleets(b *testing.B) {
 	b.Run("Pages", func(b *testing.B) { measurePages(b, small, large) })
 	b.Run("Calls", func(b *testing.B) { measureCalls(b, small) })
 	b.Run("Sockets", func(b *testing.B) { measureSockets(b, small) })
+	b.Run("Readiness", func(b *testing.B) { measureReadiness(b, small, large) })
 	b.Run("HealthPass", func(b *testing.B) { measureHealthPass(b, large) })
 	b.Run("Memory", func(b *testing.B) { measureMemory(b, small, large) }) // last, since it leaves upgrades running
 }
@@ -87,6 +88,7 @@ func (f *fleet) addCluster(b *testing.B) {
 		ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: *nodeCount - 3}},
 	})
 	f.clusters = append(f.clusters, c)
+	f.deployAddons(i)
 
 	// The sandbox has one address and one CA, so all its clusters would share one connection.
 	// A line after the CA's PEM gives each a connection and a handshake of its own, as in a real fleet.

@@ -9,7 +9,7 @@ import (
 	"slipway/handlers/api"
 )
 
-var pages = []string{"/", "/clusters", "/warnings", "/upgrades", "/rollouts", "/vpcs", "/eks-clusters", "/audit"}
+var pages = []string{"/", "/clusters", "/warnings", "/upgrades", "/rollouts", "/vpcs", "/eks-clusters", "/audit", "/readiness", "/addons"}
 
 // measurePages alternates between the fleets, so that both get the same noise.
 func measurePages(b *testing.B, smallFleet, largeFleet *fleet) {
