@@ -47,6 +47,9 @@ func addReleases(known []fleet.AddonRelease, rows []Release) ([]fleet.AddonRelea
 		}); j >= 0 {
 			return nil, fmt.Errorf("releases[%d].version: it overlaps releases[%d], and neither is the narrower", i, j)
 		}
+		if others := slices.Concat(known, added); len(others) > 0 && (others[0].Tag == "") != (run.Tag == "") {
+			return nil, fmt.Errorf("releases[%d].tag: either every release of an add-on has one, or none does", i)
+		}
 		added = append(added, run)
 	}
 	slices.SortFunc(added, func(a, b fleet.AddonRelease) int { return cmp.Or(a.First.Compare(b.First), b.Last.Compare(a.Last)) })

@@ -64,25 +64,29 @@ func (a Addon) check(installed []InstalledAddon, from, to int) (results []Result
 	}
 
 	r, listed := a.Release(version)
+	release := subject
+	if r.First.Patch != 0 || r.Last.Patch != AnyPatch { // other patches of the series may differ
+		release = a.Name + " " + version
+	}
 	switch fit := a.On(version, to); {
 	case version == "":
-		add(CauseAddon, Unchecked, subject, "The version of "+a.Name+" is unknown, since its image's tag names no release that Slipway knows", "pin its image to a release's tag")
+		add(CauseAddon, Unchecked, subject, "The version of "+a.Name+" is unknown, since its image's tag names no release that Slipway knows", "pin its image to a release's tag, or add the release to the config's addons")
 	case !listed:
 		add(CauseAddon, Unchecked, subject, "Slipway does not know which minors "+a.Name+" "+version+" supports", "look it up, and add it to the config's addons")
 	case fit == AddonUnknown:
 		add(CauseAddon, Unchecked, subject, "Slipway's source for "+subject+" does not cover "+target, "look it up, and add it to the config's addons")
 	case installed[0].MovedBy != "" && (fit == AddonUnsupported || fit == AddonUntested):
 		by := installed[0].MovedBy
-		add(CauseAddon, Warn, subject, fmt.Sprintf("%s is %s on %s, but %s upgrades it with the cluster", subject, fit, target, by), "check the release that "+by+" has for "+target)
+		add(CauseAddon, Warn, subject, fmt.Sprintf("%s is %s on %s, but %s upgrades it with the cluster", release, fit, target, by), "check the release that "+by+" has for "+target)
 	case fit == AddonUnsupported:
 		outcome := Blocker
 		if from == to {
 			outcome = Warn
 		}
-		add(CauseAddon, outcome, subject, fmt.Sprintf("%s does not support %s: it supports %s", subject, target, r.Supported), a.fix(r, AddonRelease.stated, from, to))
+		add(CauseAddon, outcome, subject, fmt.Sprintf("%s does not support %s: it supports %s", release, target, r.Supported), a.fix(r, AddonRelease.stated, from, to))
 	case fit == AddonUntested:
 		tested := func(r AddonRelease) MinorRange { return r.Tested }
-		add(CauseAddon, Warn, subject, fmt.Sprintf("%s is not tested on %s, only on %s", subject, target, r.Tested), a.fix(r, tested, from, to))
+		add(CauseAddon, Warn, subject, fmt.Sprintf("%s is not tested on %s, only on %s", release, target, r.Tested), a.fix(r, tested, from, to))
 	}
 	if a.Retired != "" {
 		add(CauseRetiredAddon, Warn, a.Name, a.Name+" is retired. "+a.Retired, "replace it")
