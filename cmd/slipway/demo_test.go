@@ -83,7 +83,20 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 		})
 	}
 	requireImageMix(t, demo, token)
+	requireAQuartersWork(t, demo, token)
 	revertTheHaltedPatch(t, demo, token)
+}
+
+// requireAQuartersWork checks that a few causes block several clusters each, and that most clusters are ready.
+func requireAQuartersWork(t *testing.T, demo serving, token string) {
+	t.Helper()
+	poll := time.Tick(250 * time.Millisecond)
+	await(t, "the demo's verdicts", func() bool {
+		<-poll
+		text := demo.call(http.StatusOK, "GET /api/v1/readiness?limit=500", token, nil)
+		return strings.Count(text, `"verdict":"ready"`) > 20 && strings.Count(text, "cert-manager 1.17 does not support") == 4 &&
+			strings.Contains(text, "tenant-operator 2.3 does not support") && strings.Contains(text, "guardrails")
+	})
 }
 
 // requireImageMix checks that most groups are current, and that the others show each way of being behind or unknown.
