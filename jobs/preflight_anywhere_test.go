@@ -13,17 +13,17 @@ import (
 )
 
 // bundle gives the release's Bundles these minors, all with one end of standard support.
-func (v upgradeFixture) bundle(name, standardEnd string, minors ...string) {
+func (v upgradeFixture) bundle(standardEnd string, minors ...string) {
 	var entries []string
 	for _, minor := range minors {
 		entries = append(entries, fmt.Sprintf(`{"kubeVersion":%q,"endOfStandardSupport":%q}`, minor, standardEnd))
 	}
-	v.management.Put("Bundles", anywhere.SystemNamespace, name, `{"spec":{"versionsBundles":[`+strings.Join(entries, ",")+`]}}`)
+	v.management.Put("Bundles", anywhere.SystemNamespace, anywhere.BundlesName, `{"spec":{"versionsBundles":[`+strings.Join(entries, ",")+`]}}`)
 }
 
 func TestABundleThatLacksTheMinorHoldsTheWriteThatTheWebhookWouldAccept(t *testing.T) {
 	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere))
-	v.bundle(anywhere.BundlesName, "2999-01-01", "1.32", "1.33")
+	v.bundle("2999-01-01", "1.32", "1.33")
 	v = v.submit(newVSphereImage)
 	v.decide(fleet.Approve)
 	v.requireHeld("bundle lacks 1.34", "Bundles eksa-system/"+anywhere.BundlesName+": has only 1.32, 1.33")
@@ -51,7 +51,7 @@ func TestAMinorPastStandardSupportNeedsALicenseThatIsNeverShown(t *testing.T) {
 		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"endValidity":"`+end+`T00:00:00Z"}`)) + ".hunter2"
 	}
 	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere))
-	v.bundle(anywhere.BundlesName, "2020-01-31", "1.33", "1.34")
+	v.bundle("2020-01-31", "1.33", "1.34")
 	for _, c := range []struct {
 		token   string
 		outcome fleet.Outcome

@@ -179,9 +179,9 @@ func TestReadinessReportsWhatBlocksOrRefusesARequest(t *testing.T) {
 			v.management.Edit("AWSMachineTemplate", "default", "prod-cp", `{"spec":{"template":{"spec":{"ami":{"id":"ami-`+oldVersion+`"}}}}}`)
 			v.management.Put("ClusterClass", "default", "standard", `{"spec":{"patches":[]}}`)
 		}, fleet.CauseImage, "ClusterClass standard", false},
-		"a bundle without the minor": {clusterTraits{onVSphere}, func(v upgradeFixture) { v.bundle(anywhere.BundlesName, "2999-01-01", "1.33") },
+		"a bundle without the minor": {clusterTraits{onVSphere}, func(v upgradeFixture) { v.bundle("2999-01-01", "1.33") },
 			eksa.CauseBundle, "move to a release whose bundle has 1.34", false},
-		"no license": {clusterTraits{onVSphere}, func(v upgradeFixture) { v.bundle(anywhere.BundlesName, "2020-01-31", "1.33", "1.34") },
+		"no license": {clusterTraits{onVSphere}, func(v upgradeFixture) { v.bundle("2020-01-31", "1.33", "1.34") },
 			eksa.CauseLicense, "is not set", false},
 		"a Tinkerbell template with the old image": {clusterTraits{onTinkerbell}, func(v upgradeFixture) { v.streamFromTemplate(oldVersion) },
 			eksa.CauseTemplateRef, "TinkerbellTemplateConfig own", false},
