@@ -62,7 +62,7 @@ func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		v := newFixture(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
 		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseRemovedFlag.Advice())] {
-			if advice.Cause != fleet.CauseUnowned { // the check of skew finds it, and passes for both
+			if advice.Cause != fleet.CauseUnowned && advice.Cause != fleet.CauseRetiredAddon { // the checks of skew and of add-ons find these, and pass for both
 				v.requireFinding(advice.Cause, fleet.Pass)
 			}
 		}

@@ -35,7 +35,7 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 	report, nodes, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)})
 	must(t, err)
 	report.Fingerprint = fleet.Fingerprint{}
-	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1})
+	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1, OldestKubelet: "v1.33.5"})
 	wantEqual(t, nodes, []fleet.Node{
 		{Name: "a", ControlPlane: true, Version: "v1.34.1", Ready: true, Address: "10.0.0.1", Labels: map[string]string{"node-role.kubernetes.io/control-plane": ""}},
 		{Name: "b", Version: "v1.33.5", Cordoned: true},
