@@ -33,7 +33,8 @@ func (p *Pages) readinessPage(c echo.Context) (page views.Readiness, err error) 
 	old, err2 := input.ParseSwitch("old", c.QueryParam("old"))
 	order, err3 := input.ParseChoice("value of order", c.QueryParam("order"), fleet.WorkOrders)
 	_, err4 := input.ParseChoice("value of all", c.QueryParam("all"), views.CappedLists)
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+	finding, err5 := fleet.ParseFindingKey(c.QueryParam("finding"))
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return page, err
 	}
 	if page.Readiness, err = p.SelectReadiness(ctx, inView(c)); err != nil {
@@ -43,7 +44,7 @@ func (p *Pages) readinessPage(c echo.Context) (page views.Readiness, err error) 
 	if err != nil {
 		return page, err
 	}
-	page.Order = cmp.Or(order, fleet.ByUnblocked)
+	page.Order, page.Finding = cmp.Or(order, fleet.ByUnblocked), finding
 	page.List, err1 = listed.Page(q)
 	page.Busy, err2 = p.DB.BusyClusters(ctx)
 	page.Offers, page.LeftOut = p.readyRollouts(ctx, page.Readiness, page.Busy)

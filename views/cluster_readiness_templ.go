@@ -480,7 +480,7 @@ func (v View) readinessCard(row fleet.ReadinessRow) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = rowFindings(row).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = rowFindings(row, fleet.FindingKey{}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -21,6 +21,7 @@ const ReadinessPath = "/readiness"
 type Readiness struct {
 	fleet.Readiness                                // of every cluster that the selector and the search pick
 	List            fleet.List[fleet.ReadinessRow] // one page of those that the table's own filters leave
+	Finding         fleet.FindingKey               // that the table is narrowed to; may be zero
 	Order           fleet.WorkOrder
 	Offers          []fleet.ReadyRollout
 	LeftOut         fleet.ReadyLeftOut
@@ -139,6 +140,11 @@ func (s readinessSummary) toGo() int { return s.Total() - s.There }
 // neverChecked reports whether there are clusters to check, and no verdict for any.
 func (s readinessSummary) neverChecked() bool { return s.unchecked > 0 && s.oldest.IsZero() }
 
+// shows reports whether a verdict's count is shown. "0 blocked" would mislead before any check.
+func (s readinessSummary) shows(verdict fleet.ReadinessVerdict) bool {
+	return s.Of(verdict) > 0 || verdict != fleet.VerdictThere && !s.neverChecked()
+}
+
 // answer is the page's headline.
 func (s readinessSummary) answer(minor int) (style, string) {
 	target := "the next minor"
@@ -203,18 +209,18 @@ type segment struct {
 	x, width string
 }
 
-func segments(n fleet.VerdictCounts) (all []segment) {
+func segments(n fleet.VerdictCounts, whole int) (all []segment) {
 	before := 0
 	for _, verdict := range barOrder {
 		if count := n.Of(verdict); count > 0 {
-			all = append(all, segment{verdict, share(before, n.Total()), share(count, n.Total())})
+			all = append(all, segment{verdict, share(before, whole), share(count, whole)})
 			before += count
 		}
 	}
 	return all
 }
 
-func share(part, whole int) string { return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(whole)) }
+func share(part, whole int) string { return inPercent(100 * float64(part) / float64(max(whole, 1))) }
 
 func largest(offers []fleet.ReadyRollout) fleet.ReadyRollout {
 	return slices.MaxFunc(offers, func(a, b fleet.ReadyRollout) int { return len(a.Clusters) - len(b.Clusters) })
@@ -314,14 +320,14 @@ func verdictStyle(row fleet.ReadinessRow) style {
 	return styleOf(row.Verdict)
 }
 
-// briefFindings names what decides a row's verdict, and counts the rest.
-func briefFindings(row fleet.ReadinessRow) (named []fleet.Result, rest string) {
+// briefFindings names what decides a row's verdict, and the finding that the row is listed for, if any. It counts the rest.
+func briefFindings(row fleet.ReadinessRow, sought fleet.FindingKey) (named []fleet.Result, rest string) {
 	const most = 2
 	more := map[fleet.Outcome]int{}
 	for _, f := range row.Findings {
 		switch {
 		case f.Optional && f.Cause == fleet.CauseHelm: // it has a mark of its own
-		case len(named) < most && f.Outcome != fleet.Warn && !f.Optional:
+		case f.Key() == sought, len(named) < most && f.Outcome != fleet.Warn && !f.Optional:
 			named = append(named, f)
 		default:
 			more[f.Outcome]++
@@ -343,13 +349,10 @@ func briefFindings(row fleet.ReadinessRow) (named []fleet.Result, rest string) {
 	return named, strings.Join(counts, ", ")
 }
 
-// briefTitle names a finding in a few words. A cause's title states the problem, so it cannot stand for a check that was not made.
+// briefTitle names a finding in a few words.
 func briefTitle(f fleet.Result) string {
-	switch {
-	case f.Subject == "" && f.Outcome == fleet.Unchecked:
-		return display.Shorten(display.Capitalize(f.Message), maxBrief)
-	case f.Fix != "":
-		return f.Key().Title() + ": " + f.Fix
+	if f.Subject != "" && f.Fix != "" {
+		return f.Subject + ": " + f.Fix
 	}
-	return f.Key().Title()
+	return display.Shorten(display.Capitalize(f.Message), maxBrief)
 }

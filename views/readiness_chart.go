@@ -43,7 +43,7 @@ func (t trend) x(i int) float64 {
 
 func (t trend) y(count int) float64 { return 100 - 100*float64(count)/float64(t.top) }
 
-func inPercent(value float64) string { return strconv.FormatFloat(value, 'f', 1, 64) + "%" }
+func inPercent(value float64) string { return strconv.FormatFloat(value, 'f', 2, 64) + "%" }
 
 func (t trend) points(s series) string {
 	var text strings.Builder

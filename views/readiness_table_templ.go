@@ -122,7 +122,7 @@ func (v View) readinessTable(r Readiness) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, row := range r.List.Items {
-				templ_7745c5c3_Err = v.readinessRow(row, r.Minor, r.Busy[row.Cluster.ID]).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.readinessRow(r, row).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -144,7 +144,7 @@ func (v View) readinessTable(r Readiness) templ.Component {
 	})
 }
 
-func (v View) readinessRow(row fleet.ReadinessRow, minor int, busy bool) templ.Component {
+func (v View) readinessRow(r Readiness, row fleet.ReadinessRow) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -180,9 +180,9 @@ func (v View) readinessRow(row fleet.ReadinessRow, minor int, busy bool) templ.C
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var6 string
-		templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ClusterReadinessPath(c.ID, minor)).ResolveURL(ctx)
+		templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ClusterReadinessPath(c.ID, r.Minor)).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `readiness_table.templ`, Line: 52, Col: 59}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `readiness_table.templ`, Line: 52, Col: 61}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 		if templ_7745c5c3_Err != nil {
@@ -195,7 +195,7 @@ func (v View) readinessRow(row fleet.ReadinessRow, minor int, busy bool) templ.C
 		var templ_7745c5c3_Var7 string
 		templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(c.Name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `readiness_table.templ`, Line: 52, Col: 70}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `readiness_table.templ`, Line: 52, Col: 72}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 		if templ_7745c5c3_Err != nil {
@@ -223,7 +223,7 @@ func (v View) readinessRow(row fleet.ReadinessRow, minor int, busy bool) templ.C
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if busy {
+		} else if r.Busy[c.ID] {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<small>In an upgrade or a rollout</small>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -286,7 +286,7 @@ func (v View) readinessRow(row fleet.ReadinessRow, minor int, busy bool) templ.C
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = cell("found", rowFindings(row)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = cell("found", rowFindings(row, r.Finding)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -363,7 +363,7 @@ func verdictBadge(row fleet.ReadinessRow) templ.Component {
 }
 
 // rowFindings gives the grounds of a verdict in a few lines.
-func rowFindings(row fleet.ReadinessRow) templ.Component {
+func rowFindings(row fleet.ReadinessRow, sought fleet.FindingKey) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -380,7 +380,7 @@ func rowFindings(row fleet.ReadinessRow) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		named, rest := briefFindings(row)
+		named, rest := briefFindings(row, sought)
 		if why := row.Why(); why != "" {
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer

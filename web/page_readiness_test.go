@@ -342,7 +342,7 @@ func TestALimitedRoleSeesChecksAndRollsOutOnlyItsOwnClusters(t *testing.T) {
 func TestLongListsOfWorkAndOfGroupsAreCappedAndLeadToTheRest(t *testing.T) {
 	t.Parallel()
 	var names []string
-	for i := range 12 {
+	for i := range 14 {
 		names = append(names, fmt.Sprintf("team%02d-dev", i))
 	}
 	q := startQuarter(t, setting{}, names...)
@@ -353,7 +353,7 @@ func TestLongListsOfWorkAndOfGroupsAreCappedAndLeadToTheRest(t *testing.T) {
 		q.runs(name, fleet.AddonScan{Addons: []fleet.InstalledAddon{{Name: "keda", Version: fmt.Sprintf("2.%d.0", i)}}})
 	}
 	viewer := q.browser(account.Viewer)
-	for _, list := range []struct{ page, id, last string }{{"/readiness", "work", "operator11"}, {"/readiness", "by-label", "team11"}, {"/addons", "addon-keda", "2.11.0"}} {
+	for _, list := range []struct{ page, id, last string }{{"/readiness", "work", "operator13"}, {"/readiness", "by-label", "team13"}, {"/addons", "addon-keda", "2.13.0"}} {
 		part := viewer.get(list.page).element(list.id)
 		if strings.Contains(textOf(part), list.last) {
 			t.Errorf("#%s is not capped", list.id)

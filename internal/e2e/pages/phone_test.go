@@ -87,7 +87,7 @@ func typeLongest(admin binary.Program, clusterID string) {
 // overflow unfolds a page, and returns the innermost elements that make it scroll sideways. It first lengthens the names that
 // only the config file, a cluster or AWS could, and those of the people who acted before the test came.
 const overflow = `(() => {
-	const names = /\b(prod|staging|dev|pool|partner|general|on-call|Daily|Product|Canary)\b|^(operator|approver)$/g;
+	const names = /\b(prod|staging|dev|pool|partner|general|on-call|Daily|Product|Canary|cert-manager|istio)\b|^(operator|approver)$/g;
 	for (const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT); texts.nextNode(); ) {
 		if (!texts.currentNode.parentElement.closest(".account .tag, #selector-help")) texts.currentNode.data = texts.currentNode.data.replace(names, "m".repeat(253));
 	}
@@ -158,8 +158,8 @@ func TestNoPageScrollsSidewaysOnAPhoneWhateverTheNames(t *testing.T) {
 
 	seen, visited = nil, map[string]int{}
 	b.Follow("button[value=admin]")
-	crawl("/", "/search?q=m", "/clusters"+filtered, "/audit?actor="+longestName, "/upgrades?state="+longestName)
-	for _, want := range []string{"/account", "/causes", "/clusters/import", "/config", "/eks-clusters", "/images", "/notifications", "/rollouts/new", "/rollouts/", "/upgrades/", "/users/", "/vpcs/", "/wave-patterns"} {
+	crawl("/", "/search?q=m", "/readiness?by="+url.QueryEscape(longestKey), "/addons?addon=cert-manager", "/clusters"+filtered, "/audit?actor="+longestName, "/upgrades?state="+longestName)
+	for _, want := range []string{"/account", "/addons", "/readiness", "/causes", "/clusters/import", "/config", "/eks-clusters", "/images", "/notifications", "/rollouts/new", "/rollouts/", "/upgrades/", "/users/", "/vpcs/", "/wave-patterns"} {
 		if !slices.ContainsFunc(seen, func(page string) bool { return strings.HasPrefix(page, want) }) {
 			t.Errorf("no link led to %s", want)
 		}
