@@ -381,17 +381,17 @@ func TestAddonsShowWhereTheyRunAndWhatTheirProjectsState(t *testing.T) {
 	q.finds("shop-dev", fleet.Result{Cause: fleet.CauseAddon, Outcome: fleet.Blocker, Message: markup, Subject: markup, Fix: markup, Objects: []string{markup}})
 
 	viewer, dev := q.browser(account.Viewer), "/clusters/"+q.ids["shop-dev"]
-	page := viewer.get(dev).reads("addons", "On v1.33, now", "On v1.34", "cert-manager 1.12.3", "Deployment certs/controller", "as of 2026-08-22", "v1.22 to v1.33", "v1.22 to v1.29", "Untested", "Unsupported",
+	page := viewer.get(dev).reads("installed-addons", "On v1.33, now", "On v1.34", "cert-manager 1.12.3", "Deployment certs/controller", "as of 2026-08-22", "v1.22 to v1.33", "v1.22 to v1.29", "Untested", "Unsupported",
 		"gate 1.12.0 retired", "Source: javascript:", "not stated", "v1.31 to v1.34", "Tested", "DaemonSets could not be searched: denied")
 	var sources []string
-	for _, link := range elements(page.element("addons"), "a") {
+	for _, link := range elements(page.element("installed-addons"), "a") {
 		if !strings.HasPrefix(attr(link, "href"), "/") {
 			sources = append(sources, attr(link, "href"))
 		}
 	}
 	testkit.WantEqual(t, sources, []string{"https://example.com/releases"})
-	viewer.get("/clusters/"+q.ids["shop-prod"]).reads("addons", "version unknown", "controller:latest", "Unknown")
-	viewer.get("/clusters/"+q.ids["ops"]).reads("addons", "has not been searched").wantNot("It runs none")
+	viewer.get("/clusters/"+q.ids["shop-prod"]).reads("installed-addons", "version unknown", "controller:latest", "Unknown")
+	viewer.get("/clusters/"+q.ids["ops"]).reads("installed-addons", "has not been searched").wantNot("It runs none")
 
 	viewer.get("/addons").reads("addon-cert-manager", "2 clusters", "1.12.3", "Unsupported in 1", "shop-dev", "unknown", "Unknown in 1", "shop-prod").reads("addon-gate", "It ended in March.")
 	for query, want := range map[string][]string{
