@@ -20,7 +20,7 @@ func (p *Pages) ReadinessPage(c echo.Context) error {
 	v := p.view(c)
 	page, err := p.readinessPage(c)
 	if fault.CodeOf(err) == fault.Invalid {
-		return render(c, v, views.WithInvalidFilters(v.Readiness(views.Readiness{})), err)
+		return render(c, v, views.WithInvalidFilters(v.Readiness(views.Readiness{})), cmp.Or(shownForm(c).problem, err))
 	} else if err != nil {
 		return err
 	}

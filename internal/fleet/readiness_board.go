@@ -285,15 +285,16 @@ type LabelGroup struct {
 
 // ByLabel groups the rows by a label's value, the group with the most blocked clusters first.
 func (r Readiness) ByLabel(key string) []LabelGroup {
-	groups := map[LabelGroup]*LabelGroup{}
+	groups, missing := map[string]*LabelGroup{}, LabelGroup{Missing: true}
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		value, has := row.Cluster.Labels[key]
-		id := LabelGroup{Value: value, Missing: !has}
-		g := groups[id]
-		if g == nil {
-			g = new(id)
-			groups[id] = g
+		g := groups[value]
+		if !has {
+			g = &missing
+		} else if g == nil {
+			g = &LabelGroup{Value: value}
+			groups[value] = g
 		}
 		if g.add(row); row.Verdict != VerdictThere && deadline(row.Cluster.Support) < deadline(g.Support) {
 			g.Support = row.Cluster.Support
@@ -304,22 +305,26 @@ func (r Readiness) ByLabel(key string) []LabelGroup {
 		sorted = append(sorted, *g)
 	}
 	slices.SortFunc(sorted, func(a, b LabelGroup) int {
-		if a.Missing != b.Missing && a.Missing {
-			return 1
-		} else if a.Missing != b.Missing {
-			return -1
-		}
 		return cmp.Or(b.Blocked-a.Blocked, b.Unknown-a.Unknown, strings.Compare(a.Value, b.Value))
 	})
+	if missing.Total() > 0 {
+		sorted = append(sorted, missing)
+	}
 	return sorted
 }
 
 // LabelKeys lists the labels that the clusters have.
 func (r Readiness) LabelKeys() []string {
 	keys := map[string]bool{}
+	var previous []string // most clusters have the same keys, and looking those up is quicker than ranging over a map
 	for i := range r.Rows {
-		for key := range r.Rows[i].Cluster.Labels {
-			keys[key] = true
+		labels := r.Rows[i].Cluster.Labels
+		if len(labels) == len(previous) && !slices.ContainsFunc(previous, func(key string) bool { _, has := labels[key]; return !has }) {
+			continue
+		}
+		previous = previous[:0]
+		for key := range labels {
+			keys[key], previous = true, append(previous, key)
 		}
 	}
 	return slices.Sorted(maps.Keys(keys))
