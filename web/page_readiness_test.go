@@ -413,9 +413,8 @@ func TestAnUpgradesPageNamesTheReleaseThatMendsAnAddon(t *testing.T) {
 	s := start(t)
 	id := s.requested(s.workload())
 	s.update(func(tx db.Tx) error {
-		u := testkit.Must(tx.Upgrade(t.Context(), id))
-		u.Preflight.Set([]fleet.Result{pageOldAddon}, s.Now())
-		return tx.SaveUpgrade(t.Context(), &u)
+		_, err := tx.ChangeUpgrade(t.Context(), id, func(u *fleet.Upgrade) error { u.Preflight.Set([]fleet.Result{pageOldAddon}, s.Now()); return nil })
+		return err
 	})
 	s.browser(account.Viewer).get("/upgrades/"+id).reads("preflight", "cert-manager 1.12 does not support", "Move to 1.19. Upgrade the add-on")
 }
