@@ -34,6 +34,8 @@ func TestTheCachedReadinessIsAlwaysWhatAFreshReadGives(t *testing.T) {
 		func(c *fleet.Cluster) { c.Problem = maybe("down") },
 		func(c *fleet.Cluster) { c.MissingSince = []time.Time{{}, epoch}[random.IntN(2)] },
 		func(c *fleet.Cluster) { c.Source.Refusal = maybe("unsupported") },
+		func(c *fleet.Cluster) { c.Source.Paused = !c.Source.Paused },
+		func(c *fleet.Cluster) { c.Source.Rolling = maybe("workers") },
 		func(c *fleet.Cluster) { c.Report.Version = version() },
 		func(c *fleet.Cluster) { c.Report.OldestKubelet = version() },
 		func(c *fleet.Cluster) { c.Report.ClusterAPI = maybe("v1beta2") },

@@ -463,3 +463,20 @@ func TestReadinessTakesNoneOfTheSlotsThatUpgradesHaveForEKS(t *testing.T) {
 	_, err := assessor.Assess(ctx, target, fleet.Outlook{From: parsed("v1.33.0"), To: parsed("v1.34.0")})
 	requireEqual(t, "the failure", fmt.Sprint(err), "<nil>")
 }
+
+func TestTheLackOfAnyKubeadmConfigIsShownAndLeavesTheVerdictKnown(t *testing.T) {
+	const version = oldVersion + "+rke2r1"
+	p := newFixture(t, knowsReleases).withProvider("RKE2ControlPlane", "v1beta2", version, `{"replicas": 1, "version": "`+version+`",
+		"machineTemplate": {"spec": {"infrastructureRef": {"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "AWSMachineTemplate", "name": "prod-a"}}}}`)
+	p.addMachine("old", version)
+	p.imported(p.management.Server)
+	p.awaitCluster("prod", fleet.Stable)
+	for kind, optional := range map[string]bool{"RKE2ConfigTemplate": true, "KubeadmConfigTemplate": false} {
+		p.referTo("MachineDeployment", "prod-a", kind)
+		findings := p.assess("prod", 34).Findings
+		i := slices.IndexFunc(findings, func(r fleet.Result) bool { return r.Cause == fleet.CauseRemovedFlag && r.Outcome == fleet.Unchecked })
+		if i < 0 || findings[i].Optional != optional {
+			t.Errorf("with a %s: %+v", kind, findings)
+		}
+	}
+}

@@ -31,9 +31,11 @@ END;
 CREATE TRIGGER readiness_of_new_cluster AFTER INSERT ON clusters BEGIN INSERT INTO readiness_changed VALUES (new.id); END;
 CREATE TRIGGER readiness_of_removed_cluster AFTER DELETE ON clusters BEGIN INSERT INTO readiness_changed VALUES (old.id); END;
 CREATE TRIGGER readiness_of_changed_cluster AFTER UPDATE ON clusters
-WHEN (old.name, old.labels, old.kind, old.version, old.problem, old.missing_since, old.source ->> 'refusal',
+WHEN (old.name, old.labels, old.kind, old.version, old.problem, old.missing_since,
+      old.source ->> 'refusal', old.source ->> 'paused', old.source ->> 'rolling' IS NULL,
       old.report ->> 'version', old.report ->> 'oldestKubelet', old.report ->> 'clusterApi')
-    IS NOT (new.name, new.labels, new.kind, new.version, new.problem, new.missing_since, new.source ->> 'refusal',
+    IS NOT (new.name, new.labels, new.kind, new.version, new.problem, new.missing_since,
+      new.source ->> 'refusal', new.source ->> 'paused', new.source ->> 'rolling' IS NULL,
       new.report ->> 'version', new.report ->> 'oldestKubelet', new.report ->> 'clusterApi')
 BEGIN INSERT INTO readiness_changed VALUES (new.id); END;
 

@@ -69,7 +69,18 @@ func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objec
 		}
 		configs = append(configs, config)
 	}
-	return slices.Concat(preflight.Flags(l, plan, configs, unread), preflight.OldVersion(plan, configs, unread)), nil
+	results := slices.Concat(preflight.Flags(l, plan, configs, unread), preflight.OldVersion(plan, configs, unread))
+	// Without kubeadm these checks do not exist, and nothing that a user could do would make the cluster ready.
+	if !slices.ContainsFunc(o.plannedGroups(plan), group.usesKubeadm) {
+		for i := range results {
+			results[i].Optional = results[i].Outcome == fleet.Unchecked
+		}
+	}
+	return results, nil
+}
+
+func (g group) usesKubeadm() bool {
+	return g.ref.Kind == kubeadmKind || strings.HasPrefix(g.spec.Bootstrap.Config.Kind, "KubeadmConfig")
 }
 
 // withSpec decodes an object's metadata and part of its spec.

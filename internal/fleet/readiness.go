@@ -114,7 +114,7 @@ func NewClusterReadiness(c Cluster, addons AddonScan, record ReadinessRecord) *C
 			r.reached = min(r.reached, v.Minor)
 		}
 	}
-	basis := fmt.Sprintln(c.Kind, c.Version, r.reached, c.Problem == "", r.Upgrading, addons.Catalog, len(addons.Gaps))
+	basis := fmt.Sprintln(c.Kind, c.Version, r.reached, c.Problem == "", r.Upgrading, c.Source.Paused, c.Source.Rolling == "", addons.Catalog, len(addons.Gaps))
 	for _, a := range addons.Addons {
 		basis += fmt.Sprintln(a.Name, a.Version)
 	}
