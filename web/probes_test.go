@@ -10,7 +10,7 @@ import (
 
 func TestReadyzFailsOnceTheJobsStopOrTheDatabaseDoes(t *testing.T) {
 	t.Parallel()
-	s := start(t)
+	s := startWith(t, setting{readiness: true})
 	s.await("readiness", func() bool { return s.anonymous().get("/readyz").status == http.StatusOK })
 	s.stop()
 	late := httptest.NewServer(s.server.echo) // for a request that was under way
