@@ -103,7 +103,7 @@ func (e Entry) read(known fleet.Addon) (a fleet.Addon, images []string, err erro
 	isKnown := len(known.Images) > 0
 	switch {
 	case !namePattern.MatchString(e.Name):
-		return a, nil, fmt.Errorf("name: it must be up to 63 letters, digits and . _ -, such as cert-manager, not %q", display.Sanitize(e.Name))
+		return a, nil, fmt.Errorf("name: it must be up to 63 ASCII letters, digits and . _ -, such as cert-manager, not %q", display.Sanitize(e.Name))
 	case !isKnown && (e.Extend || e.Disabled && len(e.Images) == 0):
 		return a, nil, fmt.Errorf("name: no built-in add-on is named %s", e.Name)
 	case e.Disabled:
