@@ -51,7 +51,7 @@ func documents(manifest string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		start, end := 0, 0
 		for line := range strings.Lines(manifest) {
-			if rest, dashes := strings.CutPrefix(line, "---"); dashes && (rest == "" || strings.Contains(" \t\r\n", rest[:1])) {
+			if rest, dashes := strings.CutPrefix(line, "---"); dashes && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n")) {
 				if !yield(manifest[start:end]) {
 					return
 				}
