@@ -354,5 +354,5 @@ func briefTitle(f fleet.Result) string {
 	if f.Subject != "" && f.Fix != "" {
 		return f.Subject + ": " + f.Fix
 	}
-	return display.Shorten(display.Capitalize(f.Message), maxBrief)
+	return display.Shorten(findingMessage(f), maxBrief)
 }
