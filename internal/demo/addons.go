@@ -51,15 +51,16 @@ var stacks = []tags{
 	{"cert-manager": "v1.20.1", "metrics-server": "v0.8.1", "kyverno": "v1.17.1", "tenant-operator": "2.4.1"},
 }
 
-// backlog is the work that is left, by cluster. What blocks is only in clusters that no scene upgrades,
-// and that a visitor could not upgrade anyway without mending something else first.
+// backlog is the work that is left, by cluster. No scene upgrades a cluster that it blocks. Each of those has another
+// obstacle too, so that a rollout of the fleet gets far, except chat-prod-us, which gives the smallest fleet a blocker.
 var backlog = map[string]tags{
 	"chat-prod-us":        {"cert-manager": "v1.17.2"},
-	"chat-prod-eu":        {"cert-manager": "v1.17.2", "ingress-nginx": "v1.13.3"},
 	"chat-staging-eu":     {"cert-manager": "v1.17.4", "tenant-operator": "2.3.7"},
-	"partner-prod-eu":     {"cert-manager": "v1.17.2", "istio": "1.26.3"},
-	"tools-eu-1":          {"ingress-nginx": "v1.13.3"},
+	"tools-eu-1":          {"cert-manager": "v1.17.2", "ingress-nginx": "v1.13.3"},
+	"factory-dev-us":      {"cert-manager": "v1.17.2"},
 	"identity-staging-us": {"istio": "1.26.3", "tenant-operator": "2.3.7"},
+	"billing-staging-eu":  {"ingress-nginx": "v1.12.3"},
+	"mgmt-us":             {"istio": "1.28.2"},
 	"warehouse-prod-us":   {"kyverno": "v1.13.4"},
 	"sensors-prod-eu":     {"istio": "1.28.2"},
 	"media-prod-ap":       {"external-dns": "latest"},
@@ -73,7 +74,7 @@ var backlog = map[string]tags{
 var staleReleases = map[string]k8s.HelmRelease{
 	"reports-dev-ap":    trafficShaper,
 	"warehouse-prod-us": trafficShaper,
-	"partner-prod-eu": {
+	"chat-staging-eu": {
 		Namespace: "policies", Name: "guardrails", Chart: "guardrails", ChartVersion: "1.6.0", Revision: 4,
 		Manifest: k8s.HelmObject("admissionregistration.k8s.io/v1beta1", "ValidatingAdmissionPolicy", "require-owner"),
 	},
