@@ -54,6 +54,8 @@ func TestALeadFindsTheWorkChecksALaterMinorAndRollsOutOnce(t *testing.T) {
 	b.Sees("#offers button.primary")
 	travel(b, `{
 		const form = document.querySelector("#offers button.primary").form;
+		form.addEventListener("submit", (event) => event.preventDefault(), { once: true });
+		form.requestSubmit();
 		fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) }).then(() => form.requestSubmit());
 	}`)
 	b.Reads("h1", "Ready for v1.")
