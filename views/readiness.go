@@ -163,6 +163,8 @@ func (s readinessSummary) answer(minor int) (style, string) {
 		return caution, "Every cluster was at " + target + " or past it when last seen"
 	case s.neverChecked():
 		return styleOf(fleet.VerdictUnknown), "No cluster has been checked for " + target + " yet"
+	case s.Blocked > 0 && s.Unknown > 0:
+		return styleOf(fleet.VerdictBlocked), fmt.Sprintf("Not yet: %s, %d %s blocked and %d unknown", ready, s.Blocked, verb(s.Blocked, "is", "are"), s.Unknown)
 	case s.Blocked > 0:
 		return styleOf(fleet.VerdictBlocked), fmt.Sprintf("Not yet: %s, and %d %s blocked", ready, s.Blocked, verb(s.Blocked, "is", "are"))
 	case s.Unknown > 0:

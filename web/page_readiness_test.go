@@ -156,7 +156,7 @@ func TestTheReadinessPageAnswersOrdersTheWorkAndLinksEachCountToItsClusters(t *t
 
 	viewer := q.browser(account.Viewer)
 	page := viewer.get("/readiness").want(http.StatusOK).wantInert().wantNot("Check now").wantNot("Roll out").
-		reads("headline", "2 of 8 clusters are ready for the next minor, and 4 are blocked").
+		reads("headline", "2 of 8 clusters are ready for the next minor, 4 are blocked and 2 unknown").
 		reads("caveats", "loses support in", "1 has not been checked yet", "Helm was not checked in 1 ready cluster").
 		reads("work", "cert-manager 1.12 blocks 3 clusters", "move to 1.19", "Alone unblocks 2", "in 2 clusters", "Add a replica", "Alone unblocks 1", "Could not be checked", "may not list webhooks").
 		reads("by-label", "data", "1 ready 2 blocked 1 unknown 1 old", "shop", "1 ready 2 blocked", "No team").
