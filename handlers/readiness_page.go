@@ -20,7 +20,9 @@ func (p *Pages) ReadinessPage(c echo.Context) error {
 	v := p.view(c)
 	page, err := p.readinessPage(c)
 	if fault.CodeOf(err) == fault.Invalid {
-		return render(c, v, views.WithInvalidFilters(v.Readiness(views.Readiness{})), cmp.Or(shownForm(c).problem, err))
+		page = views.Readiness{}
+		page.Minor, _ = fleet.ParseReadinessMinor(c.QueryParam("version")) // the picker keeps it, unless it is the mistake
+		return render(c, v, views.WithInvalidFilters(v.Readiness(page)), cmp.Or(shownForm(c).problem, err))
 	} else if err != nil {
 		return err
 	}

@@ -218,6 +218,7 @@ func TestTheReadinessPagesNameWhatIsWrongWithAnAddress(t *testing.T) {
 	} {
 		viewer.get(address).want(http.StatusUnprocessableEntity, cause, "These filters cannot be used")
 	}
+	viewer.get("/readiness?version=1.34&selector=a%3Db,").reads("minors", "v1.34")
 }
 
 func TestCheckNowShowsItsProgressAndItsVerdictsOverTheSocket(t *testing.T) {
