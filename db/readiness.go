@@ -88,7 +88,7 @@ func (cache *readinessCache) read(ctx context.Context, r Reader) ([]*fleet.Clust
 		stale[c.ID] = true
 	}
 	kept := slices.DeleteFunc(slices.Clone(cache.sorted), func(c *fleet.ClusterReadiness) bool { return stale[c.ID] })
-	cache.sorted, cache.revision = append(kept, fresh...), changes[len(changes)-1].revision
+	cache.sorted, cache.revision = slices.Concat(kept, fresh), changes[len(changes)-1].revision
 	slices.SortFunc(cache.sorted, (*fleet.ClusterReadiness).CompareName)
 	return cache.sorted, nil
 }

@@ -230,7 +230,9 @@ func (c *ClusterReadiness) Record(run ReadinessRun, now time.Time) {
 	if !a.TriedAt.Equal(before.TriedAt) { // another run has overtaken this one
 		return
 	}
-	a.Asked = a.Asked && !(before.Asked && a.AskedAt.Equal(before.AskedAt)) // a run answers only those who asked before it began
+	if before.Asked && a.AskedAt.Equal(before.AskedAt) { // a run answers only those who asked before it began
+		a.Asked = false
+	}
 	a.TriedAt, a.Basis, a.Problem = now, run.Before.basis, run.Problem
 	if a.Failures++; run.Problem == "" {
 		p := Preflight{At: a.At, Results: a.Findings}

@@ -2,14 +2,11 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
-
-	"slipway/internal/display"
 )
 
 // ReadinessRow is one cluster's verdict for one minor.
@@ -133,138 +130,32 @@ func CountBlocked(clusters []*ClusterReadiness) (n int) {
 	return n
 }
 
-// FindingKey identifies a finding across clusters.
-type FindingKey struct {
-	Outcome Outcome
-	Cause   Cause
-	Subject string
+// With returns the row's findings of one outcome.
+func (r ReadinessRow) With(outcome Outcome) []Result {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Result) bool { return f.Outcome != outcome })
 }
 
-// Key returns what the finding has in common with the same one in other clusters.
-func (r Result) Key() FindingKey { return FindingKey{r.Outcome, r.Cause, r.Subject} }
+// HelmLeftOut is the finding of a cluster in which Slipway may not read Helm's records.
+var HelmLeftOut = FindingKey{Unchecked, CauseHelm, "Helm"}
 
-// String returns the key as a query takes it, as in "blocker/addon-support/cert-manager 1.12".
-func (k FindingKey) String() string {
-	return strings.TrimSuffix(string(k.Outcome)+"/"+string(k.Cause)+"/"+k.Subject, "/")
+// HelmLeftOut reports whether the verdict was reached without Helm's records, which take an optional right.
+func (r ReadinessRow) HelmLeftOut() bool {
+	return slices.ContainsFunc(r.Findings, func(f Result) bool { return f.Cause == CauseHelm && f.Outcome == Unchecked && f.Optional })
 }
 
-// Title names the finding, as in "cert-manager 1.12".
-func (k FindingKey) Title() string { return cmp.Or(k.Subject, k.Cause.Advice().Title) }
+// HelmLeftOut counts the rows whose verdict was reached without Helm's records.
+func (r Readiness) HelmLeftOut() int { return r.countWhere(ReadinessRow.HelmLeftOut) }
 
-// WorkItem is one finding, and the clusters that have it.
-type WorkItem struct {
-	FindingKey
-	Clusters int
-	// Unblocks counts the clusters in which it is the only blocker.
-	Unblocks int
-	Support  time.Time // the first end of support among the clusters; zero if none is known
-	Fixes    []FixCount
-	Optional bool   // it is a check that was left out, and changes no verdict
-	Example  string // the message of the first cluster that has it
-}
+// Clear counts the rows that a pipeline may count on.
+func (r Readiness) Clear() int { return r.countWhere(ReadinessRow.Clear) }
 
-// FixCount is a finding's Fix, and how many clusters need it. Clusters at different minors may need different releases.
-type FixCount struct {
-	Fix      string
-	Clusters int
-}
-
-// WorkOrder is an order of the work.
-type WorkOrder string
-
-// The orders. Each breaks its ties by the other.
-const (
-	ByUnblocked WorkOrder = "unblocks"
-	BySupport   WorkOrder = "support"
-)
-
-// WorkOrders lists every order, the default first.
-var WorkOrders = []WorkOrder{ByUnblocked, BySupport}
-
-// Work groups the findings by cause: blockers first, then what could not be checked, then warnings.
-func (r Readiness) Work(order WorkOrder) (items []WorkItem) {
-	index := map[FindingKey]int{}
-	var seen []FindingKey
-	for i := range r.Rows {
-		row, blockers, blocker := &r.Rows[i], 0, 0
-		seen = seen[:0]
-		for j := range row.Findings {
-			f := &row.Findings[j]
-			key := f.Key()
-			if slices.Contains(seen, key) {
-				continue
-			}
-			seen = append(seen, key)
-			at, known := index[key]
-			if !known {
-				at, index[key] = len(items), len(items)
-				items = append(items, WorkItem{FindingKey: key, Optional: true, Example: f.Message})
-			}
-			if items[at].add(f, row.Cluster.Support); f.Outcome == Blocker {
-				blockers, blocker = blockers+1, at
-			}
-		}
-		if blockers == 1 {
-			items[blocker].Unblocks++
+func (r Readiness) countWhere(holds func(ReadinessRow) bool) (n int) {
+	for _, row := range r.Rows {
+		if holds(row) {
+			n++
 		}
 	}
-	slices.SortFunc(items, func(a, b WorkItem) int {
-		first, second := cmp.Or(b.Unblocks-a.Unblocks, b.Clusters-a.Clusters), cmp.Compare(deadline(a.Support), deadline(b.Support))
-		if order == BySupport {
-			first, second = second, first
-		}
-		return cmp.Or(slices.Index(Outcomes, a.Outcome)-slices.Index(Outcomes, b.Outcome), first, second, strings.Compare(a.String(), b.String()))
-	})
-	for _, item := range items {
-		slices.SortStableFunc(item.Fixes, func(a, b FixCount) int { return b.Clusters - a.Clusters })
-	}
-	return items
-}
-
-func (w *WorkItem) add(f *Result, support time.Time) {
-	w.Clusters, w.Optional = w.Clusters+1, w.Optional && f.Optional
-	if deadline(support) < deadline(w.Support) {
-		w.Support = support
-	}
-	if i := slices.IndexFunc(w.Fixes, func(c FixCount) bool { return c.Fix == f.Fix }); i >= 0 {
-		w.Fixes[i].Clusters++
-	} else if f.Fix != "" {
-		w.Fixes = append(w.Fixes, FixCount{f.Fix, 1})
-	}
-}
-
-// Sentence says what the finding does, as in "cert-manager 1.12 blocks 14 clusters: move to 1.19".
-func (w WorkItem) Sentence() string {
-	clusters := display.Count(w.Clusters, "cluster")
-	var text string
-	switch {
-	case w.Subject == "" && w.Outcome == Unchecked:
-		text = "Not checked in " + clusters + ": whether " + lowerFirst(w.Title())
-	case w.Subject == "":
-		text = w.Title() + " in " + clusters
-	case w.Outcome == Blocker:
-		text = w.Subject + " blocks " + clusters
-	case w.Outcome == Unchecked:
-		text = w.Subject + " could not be checked in " + clusters
-	default:
-		text = w.Subject + " has a warning in " + clusters
-	}
-	if len(w.Fixes) == 1 && w.Fixes[0].Clusters == w.Clusters {
-		return text + ": " + w.Fixes[0].Fix
-	} else if len(w.Fixes) > 0 {
-		return text + ": " + strings.Join(display.Strings(w.Fixes, func(f FixCount) string { return fmt.Sprintf("%s (%d)", f.Fix, f.Clusters) }), "; ")
-	}
-	return text
-}
-
-// lowerFirst lets a title go on after a colon. It leaves an initialism alone.
-func lowerFirst(title string) string {
-	for _, article := range []string{"A ", "An ", "The ", "No "} {
-		if strings.HasPrefix(title, article) {
-			return strings.ToLower(title[:1]) + title[1:]
-		}
-	}
-	return title
+	return n
 }
 
 // deadline sorts an unknown end of support last.
@@ -328,39 +219,4 @@ func (r Readiness) LabelKeys() []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(keys))
-}
-
-// ReadinessDay is how many clusters were ready and blocked at the end of a day, in UTC.
-type ReadinessDay struct {
-	Day            time.Time
-	Ready, Blocked int
-}
-
-// Days returns one point for each day from the first verdict, or from the start of the history, until today.
-func (r Readiness) Days() []ReadinessDay {
-	const length = int(ReadinessHistory / day)
-	start := r.Now.UTC().Truncate(day).Add(day - ReadinessHistory)
-	var changes [length]VerdictCounts
-	first := length
-	for i := range r.Rows {
-		previous := VerdictUnknown
-		for _, change := range r.Rows[i].Cluster.History {
-			if change.Minor != r.Minor {
-				continue
-			}
-			at := min(max(int(change.At.Sub(start)/day), 0), length-1)
-			*changes[at].field(previous)--
-			*changes[at].field(change.Verdict)++
-			previous, first = change.Verdict, min(first, at)
-		}
-		*changes[length-1].field(previous)-- // today always agrees with the rows
-		*changes[length-1].field(r.Rows[i].Verdict)++
-	}
-	var days []ReadinessDay
-	var sum ReadinessDay
-	for i := first; i < length; i++ {
-		sum = ReadinessDay{start.Add(time.Duration(i) * day), sum.Ready + changes[i].Ready, sum.Blocked + changes[i].Blocked}
-		days = append(days, sum)
-	}
-	return days
 }

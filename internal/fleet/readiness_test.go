@@ -210,7 +210,7 @@ func TestWhatIsStoredStaysBounded(t *testing.T) {
 }
 
 func TestAMinorIsReadAsPeopleTypeIt(t *testing.T) {
-	for typed, want := range map[string]int{"1.35": 35, " V1.35 ": 35, "v1.35.2": 35, "1.35.2+k3s1": 35, "": fleet.NextMinor, "Next": fleet.NextMinor} {
+	for typed, want := range map[string]int{"1.35": 35, " V1.35\t": 35, "v1.35.2": 35, "1.35.2+k3s1": 35, "": fleet.NextMinor, "Next": fleet.NextMinor} { //nolint:gocritic // the spaces are the point
 		testkit.WantEqual(t, testkit.Must(fleet.ParseReadinessMinor(typed)), want)
 	}
 	for _, typed := range []string{"35", "2.1", "1.0", "1.350", "latest"} {
