@@ -65,3 +65,9 @@ func (r Reader) PastStandardSupport(ctx context.Context, by time.Time) ([]fleet.
 		`SELECT id, name, `+hostedSummary+` FROM clusters
 		WHERE hosted ->> 'kind' IS NOT NULL AND missing_since = 0 AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
 }
+
+// HostedScope returns the cloud account and region of a cluster, or zero if no cloud service hosts it.
+func (r Reader) HostedScope(ctx context.Context, id string) (fleet.Scope, error) {
+	hosted, err := one(ctx, r, "cluster", fromJSON[fleet.HostedCluster], `SELECT hosted FROM clusters WHERE id = ?`, id)
+	return hosted.Scope, err
+}

@@ -5,20 +5,11 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/selector"
 )
-
-// readinessCache holds every cluster's readiness as of a revision. Counting and grouping a fleet takes all of it,
-// and decoding that for each page would take many times as long as the page.
-type readinessCache struct {
-	mu       sync.Mutex
-	revision int64
-	sorted   []*fleet.ClusterReadiness // replaced on a change, never edited, since readers hold it
-}
 
 // FleetReadiness returns the readiness and the add-ons of the clusters that the query's Selector, Search and ClusterID pick, by name.
 // The values are shared between readers.
@@ -37,6 +28,10 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 	everyone, err := cache.read(ctx, whole)
 	if err != nil {
 		return nil, err
+	}
+
+	if r.limit == nil && q.Selector+q.Search+q.ClusterID == "" {
+		return slices.Clone(everyone), nil
 	}
 
 	var found map[string]bool
@@ -61,36 +56,6 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 	return slices.DeleteFunc(slices.Clone(everyone), func(c *fleet.ClusterReadiness) bool {
 		return !visible(c.Labels) || !selected(c.Labels) || found != nil && !found[c.ID] || q.ClusterID != "" && c.ID != q.ClusterID
 	}), nil
-}
-
-// read brings the cache up to date. It reads the revisions first, so a cluster that changes meanwhile is read again the next time.
-func (cache *readinessCache) read(ctx context.Context, r Reader) ([]*fleet.ClusterReadiness, error) {
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	type change struct {
-		revision  int64
-		clusterID string
-	}
-	changes, err := all(ctx, r, func(c *change) []any { return []any{&c.revision, &c.clusterID} },
-		`SELECT revision, cluster_id FROM readiness_changes WHERE revision > ? ORDER BY revision`, cache.revision)
-	if err != nil || len(changes) == 0 {
-		return cache.sorted, err
-	}
-	fresh, err := r.readReadiness(ctx, `c.id IN (SELECT cluster_id FROM readiness_changes WHERE revision > ?)`, cache.revision)
-	if err != nil {
-		return nil, err
-	}
-	stale := make(map[string]bool, len(changes))
-	for _, c := range changes {
-		stale[c.clusterID] = true
-	}
-	for _, c := range fresh {
-		stale[c.ID] = true
-	}
-	kept := slices.DeleteFunc(slices.Clone(cache.sorted), func(c *fleet.ClusterReadiness) bool { return stale[c.ID] })
-	cache.sorted, cache.revision = slices.Concat(kept, fresh), changes[len(changes)-1].revision
-	slices.SortFunc(cache.sorted, (*fleet.ClusterReadiness).CompareName)
-	return cache.sorted, nil
 }
 
 func (r Reader) readReadiness(ctx context.Context, where string, args ...any) ([]*fleet.ClusterReadiness, error) {

@@ -36,6 +36,7 @@ func TestTheCachedReadinessIsAlwaysWhatAFreshReadGives(t *testing.T) {
 		func(c *fleet.Cluster) { c.Source.Refusal = maybe("unsupported") },
 		func(c *fleet.Cluster) { c.Source.Paused = !c.Source.Paused },
 		func(c *fleet.Cluster) { c.Source.Rolling = maybe("workers") },
+		func(c *fleet.Cluster) { c.Report.NodesProblem = maybe("denied") },
 		func(c *fleet.Cluster) { c.Report.Version = version() },
 		func(c *fleet.Cluster) { c.Report.OldestKubelet = version() },
 		func(c *fleet.Cluster) { c.Report.ClusterAPI = maybe("v1beta2") },

@@ -186,8 +186,10 @@ func TestReadinessReportsWhatBlocksOrRefusesARequest(t *testing.T) {
 		"a Tinkerbell template with the old image": {clusterTraits{onTinkerbell}, func(v upgradeFixture) { v.streamFromTemplate(oldVersion) },
 			eksa.CauseTemplateRef, "TinkerbellTemplateConfig own", false},
 
-		"a pause": {nil, func(v upgradeFixture) { v.management.Edit("Cluster", "default", "prod", `{"spec":{"paused":true}}`) },
-			fleet.CauseUnsettled, "Cluster prod is paused", true},
+		"a pause": {nil, func(v upgradeFixture) {
+			v.management.Edit("Cluster", "default", "prod", `{"spec":{"paused":true}}`)
+			v.awaitSource("the refusal", isRefused)
+		}, fleet.CauseUnsettled, "Cluster prod is paused", true},
 		"a roll under way": {nil, func(v upgradeFixture) {
 			v.cluster.Freeze(true)
 			v.management.Edit("MachineDeployment", "default", "prod-a", fmt.Sprintf(version, "v1.33.6"))
@@ -196,6 +198,7 @@ func TestReadinessReportsWhatBlocksOrRefusesARequest(t *testing.T) {
 		"an owner that fails": {clusterTraits{onVSphere}, func(v upgradeFixture) {
 			v.cluster.Freeze(true)
 			v.management.Edit(kindAnywhere, "default", "prod", `{"status":{"failureMessage":"vCenter refuses the login"}}`)
+			v.awaitSource("the refusal", isRefused)
 		}, fleet.CauseUnsettled, "vCenter refuses the login", true},
 		"a template that is gone": {nil, func(v upgradeFixture) { v.management.Delete("AWSMachineTemplate", "default", "prod-a") },
 			fleet.CauseRefused, "which does not exist", true},
@@ -220,6 +223,8 @@ func TestReadinessReportsWhatBlocksOrRefusesARequest(t *testing.T) {
 		})
 	}
 }
+
+func isRefused(s fleet.Source) bool { return s.Refusal != "" }
 
 // leaveWorkersBehind takes the control plane of a cluster at 1.32 to the next minor.
 func (v upgradeFixture) leaveWorkersBehind() {
@@ -302,9 +307,16 @@ func TestAClusterThatSlipwayCannotUpgradeIsCheckedToo(t *testing.T) {
 	server := v.sandbox.AddStandalone("edge", "v1.31.4", 2)
 	v.imported(server)
 	v.assess("edge", 35).requireVerdict(fleet.VerdictReady)
+	far := v.assess("edge", 53)
+	far.requireVerdict(fleet.VerdictUnknown)
+	far.requireFinding(fleet.CauseRemovedAPI, fleet.Unchecked, "which APIs v1.53 removes")
 	server.SetNode(kubesim.NodeSpec{Name: "relic", Version: "v1.28.9"})
 	server.UseRemovedAPI("old-operator")
 	v.assess("edge", 32).requireBlockers(fleet.CauseSkew, fleet.CauseRemovedAPI)
+
+	v.management.AddCluster(in("first", "k0s", func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }))
+	v.awaitCluster("k0s", fleet.Stable)
+	v.assess("k0s", 34).requireVerdict(fleet.VerdictReady)
 }
 
 func TestATidyEKSClusterIsReady(t *testing.T) {

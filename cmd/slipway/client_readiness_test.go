@@ -49,6 +49,7 @@ func TestTheClientGatesOnReadinessAndRollsOutWhatIsReady(t *testing.T) {
 	m.admin.do("rollout request 1.34 --ready --wave", "").fails(t, "no selector")
 	m.admin.do("rollout request --patch --ready --wave *").fails(t, "--ready goes with a version")
 	clusters := decoded[api.Rollout](t, m.admin.do("rollout request 1.34 --ready --wave *")).Waves[0].Clusters
+	exits("rollout request 1.34 --ready --wave *", 5, "wave 1 has no ready cluster") // its one cluster is now taken
 	if len(clusters) != 1 || clusters[0].Name != "dev" {
 		t.Errorf("the rollout has %+v", clusters)
 	}

@@ -33,10 +33,10 @@ CREATE TRIGGER readiness_of_removed_cluster AFTER DELETE ON clusters BEGIN INSER
 CREATE TRIGGER readiness_of_changed_cluster AFTER UPDATE ON clusters
 WHEN (old.name, old.labels, old.kind, old.version, old.problem, old.missing_since,
       old.source ->> 'refusal', old.source ->> 'paused', old.source ->> 'rolling' IS NULL,
-      old.report ->> 'version', old.report ->> 'oldestKubelet', old.report ->> 'clusterApi')
+      old.report ->> 'version', old.report ->> 'oldestKubelet', old.report ->> 'clusterApi', old.report ->> 'nodesProblem' IS NULL)
     IS NOT (new.name, new.labels, new.kind, new.version, new.problem, new.missing_since,
       new.source ->> 'refusal', new.source ->> 'paused', new.source ->> 'rolling' IS NULL,
-      new.report ->> 'version', new.report ->> 'oldestKubelet', new.report ->> 'clusterApi')
+      new.report ->> 'version', new.report ->> 'oldestKubelet', new.report ->> 'clusterApi', new.report ->> 'nodesProblem' IS NULL)
 BEGIN INSERT INTO readiness_changed VALUES (new.id); END;
 
 CREATE TRIGGER readiness_of_upgrade AFTER UPDATE ON upgrades WHEN old.started_at != new.started_at OR old.ended_at != new.ended_at

@@ -30,7 +30,7 @@ type Readiness struct {
 	Pending     bool   `json:"pending" doc:"A refresh has yet to end."`
 	Clear       bool   `json:"clear" doc:"It is ready or already there, and not old. A pipeline should gate on this."`
 	HelmLeftOut bool   `json:"helmLeftOut" doc:"Helm was not checked, since that takes an optional right."`
-	CanRollOut  bool   `json:"canRollOut" doc:"It is ready and not old, and Slipway can upgrade it."`
+	CanRollOut  bool   `json:"canRollOut" doc:"It is ready and not old, Slipway can upgrade it, and it is in no active upgrade or rollout."`
 
 	EndOfSupport time.Time `json:"endOfSupport,omitzero" doc:"Of the minor that the cluster runs."`
 }
@@ -80,17 +80,18 @@ func (a *api) listReadiness(ctx context.Context, in *struct {
 	if err != nil {
 		return List[Readiness]{}, err
 	}
-	page, err := r.Page(in.query())
-	return listOf(page, readinessOf), err
+	page, err1 := r.Page(in.query())
+	busy, err2 := a.DB.BusyClusters(ctx)
+	return listOf(page, func(row fleet.ReadinessRow) Readiness { return readinessOf(row, busy[row.Cluster.ID]) }), cmp.Or(err1, err2)
 }
 
-func readinessOf(r fleet.ReadinessRow) Readiness {
+func readinessOf(r fleet.ReadinessRow, busy bool) Readiness {
 	c, labels := r.Cluster, map[string]string{}
 	maps.Copy(labels, c.Labels)
 	return Readiness{
 		ClusterID: c.ID, Name: c.Name, Kind: string(c.Kind), Labels: labels, Version: c.Version, Target: r.Target(), Verdict: string(r.Verdict), At: r.At,
 		Findings: preflightOf(fleet.Preflight{Results: r.Findings}).Findings, Passed: r.Passed,
-		Old: r.Old, Why: r.Why(), Pending: r.Asked, Clear: r.Clear(), HelmLeftOut: r.HelmLeftOut(), CanRollOut: r.CanRollOut(), EndOfSupport: c.Support,
+		Old: r.Old, Why: r.Why(), Pending: r.Asked, Clear: r.Clear(), HelmLeftOut: r.HelmLeftOut(), CanRollOut: r.CanRollOut() && !busy, EndOfSupport: c.Support,
 	}
 }
 

@@ -36,7 +36,7 @@ addons:
   # It lists single releases. A series stands here where the table has all its patches and they agree.
   # The other images are RKE2's and Bitnami's builds, which keep the version numbers.
   - name: ingress-nginx
-    images: [ingress-nginx/controller, ingress-nginx/controller-chroot, rancher/nginx-ingress-controller, bitnami/nginx-ingress-controller, bitnamilegacy/nginx-ingress-controller]
+    images: [ingress-nginx/controller, ingress-nginx/controller-chroot, nginx-ingress-controller, rancher/nginx-ingress-controller, bitnami/nginx-ingress-controller, bitnamilegacy/nginx-ingress-controller]
     source: https://github.com/kubernetes/ingress-nginx/blob/main/README.md
     asOf: 2026-03-20
     newestMinor: "1.35"
@@ -63,7 +63,7 @@ addons:
   # It is generated from hack/docs/compatibilitymatrix_gen/compatibility.yaml in the same repository, which has
   # both ends for each series. The lower ends, and the series before 0.37, are from that file.
   - name: karpenter
-    images: [karpenter/controller]
+    images: [karpenter, karpenter/controller]
     source: https://github.com/aws/karpenter-provider-aws/blob/main/website/content/en/preview/upgrading/compatibility.md
     asOf: 2026-08-21
     newestMinor: "1.36"

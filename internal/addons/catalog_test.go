@@ -84,7 +84,7 @@ func TestTheConfigAddsReplacesExtendsAndDisables(t *testing.T) {
 		{"acme/cilium:v1.19.3", 34, "autopilot unknown"},
 	} {
 		got, image := "", parseReference(c.image)
-		if a, found := identify(all, image); found {
+		if a, found := identify(all, image, ""); found {
 			got = a.Name + " " + string(a.On(versionOf(a, image.tag), c.minor))
 		}
 		if got != c.want {
@@ -99,7 +99,7 @@ func TestTheConfigAddsReplacesExtendsAndDisables(t *testing.T) {
 
 func TestAnImageOfTheConfigIsTakenFromTheBuiltInAddon(t *testing.T) {
 	all := testkit.Must(Load(entries(`[{name: pilot, images: [release/pilot]}]`)))
-	a, _ := identify(all, parseReference("acme/release/pilot:1.18.0"))
+	a, _ := identify(all, parseReference("acme/release/pilot:1.18.0"), "")
 	testkit.WantEqual(t, a.Name, "pilot")
 }
 

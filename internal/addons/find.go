@@ -44,15 +44,15 @@ func (Finder) Find(ctx context.Context, t fleet.Target, catalog fleet.AddonCatal
 		return fleet.AddonScan{}, err
 	}
 	defer c.Close()
-	return scan(ctx, c, catalog, t.Cluster.Version)
+	return scan(ctx, c, catalog, t.Cluster)
 }
 
-func scan(ctx context.Context, c *kube.Client, catalog fleet.AddonCatalog, clusterVersion string) (s fleet.AddonScan, err error) {
+func scan(ctx context.Context, c *kube.Client, catalog fleet.AddonCatalog, cluster fleet.Cluster) (s fleet.AddonScan, err error) {
 	for _, kind := range []string{kube.Deployment, kube.DaemonSet, "StatefulSet"} {
 		var found []fleet.InstalledAddon
 		err := kube.Each(ctx, c, kube.Query{Resource: appsv1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")}, func(w workload) {
 			if len(found) <= maxFound {
-				found = append(found, w.addons(kind, catalog, clusterVersion)...)
+				found = append(found, w.addons(kind, catalog, cluster)...)
 			}
 		})
 		switch why, outage := preflight.Gap(err); {
@@ -70,17 +70,17 @@ func scan(ctx context.Context, c *kube.Client, catalog fleet.AddonCatalog, clust
 }
 
 // addons leaves out init containers, which often borrow an add-on's image for its CLI.
-func (w workload) addons(kind string, catalog fleet.AddonCatalog, clusterVersion string) (found []fleet.InstalledAddon) {
+func (w workload) addons(kind string, catalog fleet.AddonCatalog, cluster fleet.Cluster) (found []fleet.InstalledAddon) {
 	for _, container := range w.Spec.Template.Spec.Containers {
 		image := parseReference(container.Image)
-		a, ok := identify(catalog, image)
+		a, ok := identify(catalog, image, w.Meta.Name)
 		if !ok || len(found) > maxFound {
 			continue
 		}
 		version := versionOf(a, image.tag)
 		if !slices.ContainsFunc(found, func(other fleet.InstalledAddon) bool { return other.Name == a.Name && other.Version == version }) {
 			found = append(found, fleet.InstalledAddon{
-				Name: a.Name, Version: version, Image: display.Sanitize(container.Image), MovedBy: movedBy(a.Name, image, clusterVersion),
+				Name: a.Name, Version: version, Image: display.Sanitize(container.Image), MovedBy: movedBy(a.Name, image, cluster),
 				Kind: kind, Workload: display.Sanitize(w.Meta.Namespace + "/" + w.Meta.Name),
 			})
 		}

@@ -27,7 +27,7 @@ func running(name string, images ...string) string {
 }
 
 func scanOf(t *testing.T, objects kubetest.Objects, handlers kubetest.Handlers) (fleet.AddonScan, error) {
-	return scan(t.Context(), kubetest.Serve(t, objects, handlers).Client, testkit.Must(Load(nil)), "v1.33.5")
+	return scan(t.Context(), kubetest.Serve(t, objects, handlers).Client, testkit.Must(Load(nil)), fleet.Cluster{Version: "v1.33.5"})
 }
 
 func TestEveryContainerOfEveryKindIsSearched(t *testing.T) {

@@ -36,7 +36,7 @@ func FuzzAnImageGivesAPlainVersionOrNone(f *testing.F) {
 	catalog := testkit.Must(Load(nil))
 	f.Fuzz(func(t *testing.T, text string) {
 		image := parseReference(text)
-		a, _ := identify(catalog, image)
+		a, _ := identify(catalog, image, "")
 		version := versionOf(a, image.tag)
 		if v, _, err := fleet.ParseTarget(version); version != "" && (err != nil || v.Suffix != "") {
 			t.Errorf("%q has the version %q", text, version)

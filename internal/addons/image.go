@@ -50,16 +50,20 @@ func (r reference) is(repository string) bool {
 }
 
 // identify returns the add-on that has the longest repository that matches.
-func identify(catalog fleet.AddonCatalog, image reference) (addon fleet.Addon, found bool) {
+// Some mirrors keep only a last element such as "pilot", which says too little unless the workload is named after the add-on.
+func identify(catalog fleet.AddonCatalog, image reference, workload string) (addon fleet.Addon, found bool) {
 	longest := 0
+	image.repository = strings.TrimSuffix(image.repository, "-fips")
 	for _, a := range catalog {
 		for _, repository := range a.Images {
 			if len(repository) > longest && image.is(repository) {
 				addon, longest = a, len(repository)
+			} else if longest == 0 && path.Base(image.repository) == path.Base(repository) && strings.Contains(workload, a.Name) {
+				addon = a
 			}
 		}
 	}
-	return addon, longest > 0
+	return addon, addon.Name != ""
 }
 
 // tagPattern drops what builders put around a version. Old builds of RKE2's ingress-nginx start with "nginx-".

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
 
@@ -36,6 +37,9 @@ func TestAnImageNamesItsAddonAndVersionWhereverItIsMirrored(t *testing.T) {
 		"1.dkr.ecr.eu-west-1.amazonaws.com/eks/metrics-server:v0.7.2-eksbuild.1":   "metrics-server 0.7.2",
 		"public.ecr.aws/eks/aws-load-balancer-controller:v2.14.1":                  "aws-load-balancer-controller 2.14.1",
 
+		"mcr.microsoft.com/oss/kubernetes/ingress/nginx-ingress-controller:v1.11.2": "ingress-nginx 1.11.2",
+		"cgr.dev/acme/cert-manager-controller-fips:1.12.3":                          "cert-manager 1.12.3", "cgr.dev/acme/karpenter:1.0.8": "karpenter 1.0.8",
+
 		// The add-on is known, and its version is not.
 		"istio/pilot": "istio ", "istio/pilot:latest": "istio ", "mirror:5000/istio/pilot" + digest: "istio ",
 		"istio/pilot:4f2a9c1": "istio ", "istio/pilot:1234567": "istio ", "istio/pilot:20260513": "istio ", "istio/pilot:2026.05.13": "istio ",
@@ -49,12 +53,26 @@ func TestAnImageNamesItsAddonAndVersionWhereverItIsMirrored(t *testing.T) {
 		"keda.example.com/shop:2.17.2": "", "": "",
 	} {
 		got, parsed := "", parseReference(image)
-		if a, found := identify(catalog, parsed); found {
+		if a, found := identify(catalog, parsed, "controller"); found {
 			got = a.Name + " " + versionOf(a, parsed.tag)
 		}
 		if got != want {
 			t.Errorf("%s is %q, want %q", image, got, want)
 		}
+	}
+}
+
+func TestAVagueLastElementCountsInAWorkloadThatIsNamedAfterTheAddon(t *testing.T) {
+	catalog := testkit.Must(Load(nil))
+	for _, c := range []struct{ image, workload, want string }{
+		{"registry.corp/mesh/pilot:1.18.2", "istiod-1-18", "istio"},
+		{"registry.corp/controller:v1.11.2", "edge-ingress-nginx-controller", "ingress-nginx"},
+		{"registry.corp/node:v3.30.2", "calico-node", "calico"},
+		{"registry.corp/pilot:1.18.2", "autopilot", ""},
+		{"registry.corp/proxyv2:1.18.2", "istio-ingressgateway", ""},
+	} {
+		a, _ := identify(catalog, parseReference(c.image), c.workload)
+		testkit.WantEqual(t, a.Name, c.want)
 	}
 }
 
@@ -64,8 +82,10 @@ func TestADateIsAVersionOnlyOfAnAddonThatListsIt(t *testing.T) {
 }
 
 func TestOnlyADistributionsOwnBuildMovesWithTheCluster(t *testing.T) {
+	onEKS := fleet.Cluster{Hosted: fleet.HostedCluster{Kind: "eks", Name: "prod"}}
+	testkit.WantEqual(t, movedBy("metrics-server", parseReference("eks/metrics-server:v0.7.2-eksbuild.1"), onEKS), "the plan for Amazon EKS")
 	for _, c := range []struct{ addon, image, cluster, want string }{
-		{"metrics-server", "eks/metrics-server:v0.7.2-eksbuild.1", "v1.33.5-eks-113cf36", "Amazon EKS"},
+		{"metrics-server", "eks/metrics-server:v0.7.2-eksbuild.1", "v1.33.5-eks-113cf36", ""}, // only imported, so no plan moves it
 		{"metrics-server", "metrics-server/metrics-server:v0.7.2", "v1.33.5-eks-113cf36", ""},
 		{"cilium", "isovalent/cilium:v1.15.16-eksa.1", "v1.33.5-eks-1-33-9", "EKS Anywhere"},
 		{"ingress-nginx", "rancher/nginx-ingress-controller:v1.12.4-hardened7", "v1.32.9+rke2r1", "RKE2"},
@@ -75,7 +95,7 @@ func TestOnlyADistributionsOwnBuildMovesWithTheCluster(t *testing.T) {
 		{"metrics-server", "rancher/mirrored-metrics-server:v0.7.2", "v1.32.9+k3s1", "k3s"},
 		{"cilium", "rancher/mirrored-cilium-cilium:v1.17.6", "v1.32.9+k3s1", ""},
 	} {
-		if got := movedBy(c.addon, parseReference(c.image), c.cluster); got != c.want {
+		if got := movedBy(c.addon, parseReference(c.image), fleet.Cluster{Version: c.cluster}); got != c.want {
 			t.Errorf("%s on %s is moved by %q, want %q", c.image, c.cluster, got, c.want)
 		}
 	}

@@ -19,7 +19,7 @@ func (o objects) refusal() string {
 		return fmt.Sprintf("Cluster %s is being deleted", c.Meta.Name)
 	case kind == "":
 		return fmt.Sprintf("Cluster %s names no control plane", c.Meta.Name)
-	case !isControlPlane(kind), c.Spec.ControlPlane.group() != controlPlaneGroup:
+	case o.unsupported():
 		known := strings.Join(slices.Sorted(maps.Keys(providers)), ", ")
 		return fmt.Sprintf("its control plane is a %s, and Slipway upgrades only these of %s: %s", display.Sanitize(kind), controlPlaneGroup, known)
 	case o.controlPlaneDenied != "":
@@ -32,4 +32,9 @@ func (o objects) refusal() string {
 		return fmt.Sprintf("its etcd is managed by %s, which Slipway supports only with a %s", display.Sanitize(c.Spec.ManagedEtcd.Name), kubeadmKind)
 	}
 	return o.etcdMissing()
+}
+
+// unsupported reports whether the cluster has no control plane of a kind that Slipway upgrades.
+func (o objects) unsupported() bool {
+	return !isControlPlane(o.controlPlaneKind()) || o.cluster.Spec.ControlPlane.group() != controlPlaneGroup
 }

@@ -18,7 +18,8 @@ func (o objects) source(now time.Time, templates GroupTemplates) fleet.Source {
 	s := fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
 		Refusal: cmp.Or(o.refusal(), o.paused(o.exceptEtcdPause(groups)...)), Rolling: o.rollInProgress(withoutPools, now),
-		Tool: o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(), MinorOnly: o.provider().minorOnly,
+		Unsupported: o.unsupported(),
+		Tool:        o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(), MinorOnly: o.provider().minorOnly,
 	}
 	class, hasClass := o.owner.(topology)
 	status := o.ownerStatus()

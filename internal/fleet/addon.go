@@ -121,8 +121,8 @@ func (a Addon) On(version string, minor int) Compatibility {
 	switch {
 	case !found, !r.stated().Stated(), minor == 0:
 		return AddonUnknown
-	// The source says nothing of later minors, unless the release's range ended before the source did.
-	case !a.covers(r, minor) && (r.stated().Newest == 0 || r.stated().Newest >= a.NewestMinor):
+	// The source says nothing of later minors, unless the release's support ended before the source did.
+	case !a.covers(r, minor) && (r.Supported.Newest == 0 || r.Supported.Newest >= a.NewestMinor):
 		return AddonUnknown
 	case r.Supported.Stated() && !r.Supported.Has(minor):
 		return AddonUnsupported

@@ -97,3 +97,12 @@ func TestAnOverrideOfAnAddonCoversItsPatchesAndNoOtherSeries(t *testing.T) {
 		t.Error("the key must follow the series")
 	}
 }
+
+func TestAnOldReleaseIsNoBetterOffThanTheNewestOnAMinorThatNoSourceCovers(t *testing.T) {
+	tested := func(minor, oldest, newest int) fleet.AddonRelease {
+		first := fleet.Version{Major: 2, Minor: minor}
+		return fleet.AddonRelease{First: first, Last: fleet.Version{Major: 2, Minor: minor, Patch: fleet.AnyPatch}, Tested: fleet.MinorRange{Oldest: oldest, Newest: newest}}
+	}
+	a := fleet.Addon{NewestMinor: 36, Releases: []fleet.AddonRelease{tested(6, 22, 24), tested(9, 33, 36)}}
+	testkit.WantEqual(t, []fleet.Compatibility{a.On("2.6.0", 36), a.On("2.6.0", 37), a.On("2.9.0", 37)}, []fleet.Compatibility{fleet.AddonUntested, fleet.AddonUnknown, fleet.AddonUnknown})
+}

@@ -87,28 +87,36 @@ type AddonVersionUse struct {
 
 // Uses lists the add-ons that the clusters run, by name. The clusters keep their order.
 func (all AddonCatalog) Uses(clusters []*ClusterReadiness) (uses []AddonUse) {
-	byName, counts := map[string]map[string][]*ClusterReadiness{}, map[string]int{}
+	byName := map[string]*AddonUse{}
 	for _, c := range clusters {
 		var previous InstalledAddon // a scan is sorted
 		for _, a := range c.Addons.Addons {
-			if byName[a.Name] == nil {
-				byName[a.Name] = map[string][]*ClusterReadiness{}
+			use := byName[a.Name]
+			if use == nil {
+				use = &AddonUse{Addon: all.Find(a.Name)}
+				byName[a.Name] = use
 			}
 			if a.Name != previous.Name {
-				counts[a.Name]++
+				use.Clusters++
 			}
 			if a.Name != previous.Name || a.Version != previous.Version {
-				byName[a.Name][a.Version] = append(byName[a.Name][a.Version], c)
+				use.add(a.Version, c)
 			}
 			previous = a
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		use := AddonUse{Addon: all.Find(name), Clusters: counts[name]}
-		for _, version := range slices.Backward(slices.SortedFunc(maps.Keys(byName[name]), compareAddonVersions)) {
-			use.Versions = append(use.Versions, AddonVersionUse{version, byName[name][version]})
-		}
-		uses = append(uses, use)
+		use := byName[name]
+		slices.SortFunc(use.Versions, func(a, b AddonVersionUse) int { return compareAddonVersions(b.Version, a.Version) })
+		uses = append(uses, *use)
 	}
 	return uses
+}
+
+func (use *AddonUse) add(version string, c *ClusterReadiness) {
+	i := slices.IndexFunc(use.Versions, func(v AddonVersionUse) bool { return v.Version == version })
+	if i < 0 {
+		i, use.Versions = len(use.Versions), append(use.Versions, AddonVersionUse{Version: version})
+	}
+	use.Versions[i].Clusters = append(use.Versions[i].Clusters, c)
 }

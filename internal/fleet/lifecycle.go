@@ -67,6 +67,17 @@ func (l Lifecycle) Removed(from, to Version) []Removal {
 	return slices.DeleteFunc(slices.Clone(l.Removals), func(r Removal) bool { return r.In.Minor <= from.Minor || r.In.Minor > to.Minor })
 }
 
+// CheckKnown returns a gap if the minor is newer than all of the releases, since nothing then says what it removes.
+func (l Lifecycle) CheckKnown(to Version) []Result {
+	reaches := func(r Release) bool { v, _, _ := ParseTarget(r.Series); return v.Minor >= to.Minor }
+	if len(l.Releases) == 0 || slices.ContainsFunc(l.Releases, reaches) {
+		return nil
+	}
+	r := NewResult(CauseRemovedAPI, Unchecked, "Slipway does not know which APIs "+to.Series()+" removes")
+	r.Subject, r.Fix = "Kubernetes "+to.Series(), "update Slipway, or add the minor and what it removes to the config"
+	return []Result{r}
+}
+
 // Component is a Kubernetes program that takes flags.
 type Component string
 

@@ -36,8 +36,9 @@ func ParseReadinessMinor(typed string) (int, error) {
 		return NextMinor, nil
 	}
 	v, _, err := ParseTarget(typed)
-	if err != nil || v.Major != 1 || v.Minor < 1 || v.Minor > 99 {
-		return 0, fault.Errorf(fault.Invalid, "%q is not a minor of Kubernetes: give one such as 1.35, or none for each cluster's next", display.Sanitize(typed))
+	// An unquoted 1.30 in a pipeline's YAML arrives as 1.3, which every cluster would be past.
+	if err != nil || v.Major != 1 || v.Minor < 10 || v.Minor > 99 {
+		return 0, fault.Errorf(fault.Invalid, "%q is not a minor of Kubernetes: give one such as 1.35, in quotes if it ends in a zero, or none for each cluster's next", display.Sanitize(typed))
 	}
 	return v.Minor, nil
 }
@@ -96,8 +97,9 @@ type ClusterReadiness struct {
 	Addons     AddonScan
 	ReadinessRecord
 
-	sortName string
-	reached  int // the oldest minor among its control plane and its kubelets
+	sortName    string
+	nodesUnread bool // its kubelets may be older than they were
+	reached     int  // the oldest minor among its control plane and its kubelets
 	// basis changes with what a probe can see of the verdict's grounds, so that the verdict is then renewed.
 	basis string
 }
@@ -107,7 +109,7 @@ func NewClusterReadiness(c Cluster, addons AddonScan, record ReadinessRecord) *C
 	version, _, _ := ParseTarget(c.Version)
 	r := &ClusterReadiness{
 		ID: c.ID, Name: c.Name, Labels: c.Labels, Kind: c.Kind, Version: c.Version, Minor: version.Minor, Problem: c.Problem, Refusal: c.WhyNotUpgradable(),
-		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, reached: version.Minor,
+		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, nodesUnread: c.Report.NodesProblem != "", reached: version.Minor,
 	}
 	for _, running := range []string{c.Report.Version, c.Report.OldestKubelet} {
 		if v, err := ParseVersion(running); err == nil {

@@ -20,7 +20,7 @@ type ReadinessRow struct {
 // Row returns the cluster's verdict for a minor, which may be NextMinor.
 func (c *ClusterReadiness) Row(minor int, now time.Time) ReadinessRow {
 	if minor = c.target(minor); c.has(minor) {
-		return ReadinessRow{c, Assessment{Minor: minor, Verdict: VerdictThere}, c.Problem != ""}
+		return ReadinessRow{c, Assessment{Minor: minor, Verdict: VerdictThere}, c.Problem != "" || c.nodesUnread && c.Minor == minor}
 	}
 	a := c.assessment(minor)
 	return ReadinessRow{c, a, !a.At.IsZero() && (c.Problem != "" || a.Problem != "" || now.Sub(a.At) > 2*ReadinessInterval)}
@@ -43,6 +43,8 @@ func (r ReadinessRow) Why() string {
 		return "The cluster's version has not been read yet"
 	case r.Problem != "":
 		return "The last check could not run: " + r.Problem
+	case r.Old && r.Verdict == VerdictThere:
+		return "Its Nodes cannot be listed, so some kubelets may be behind"
 	case r.Old:
 		return "It has not been checked for more than two days"
 	case r.At.IsZero() && r.Verdict != VerdictThere:
@@ -123,7 +125,7 @@ func (r Readiness) Counts() (n VerdictCounts) {
 // CountBlocked counts the clusters that are blocked from their next minor, without the cost of a Readiness.
 func CountBlocked(clusters []*ClusterReadiness) (n int) {
 	for _, c := range clusters {
-		if c.assessment(c.target(NextMinor)).Verdict == VerdictBlocked {
+		if i := c.index(c.target(NextMinor)); i >= 0 && c.Assessments[i].Verdict == VerdictBlocked {
 			n++
 		}
 	}

@@ -91,6 +91,8 @@ func TestAClusterIsThereOnlyOnceItsKubeletsAre(t *testing.T) {
 			t.Errorf("%s: got %s, clear %t; want %s", name, row.Verdict, row.Clear(), test.want)
 		}
 	}
+	unread := clusterAt("a", "v1.34.1", func(c *fleet.Cluster) { c.Report.NodesProblem = "denied" })
+	testkit.WantEqual(t, []bool{unread.Row(33, newYear).Clear(), unread.Row(34, newYear).Clear()}, []bool{true, false})
 }
 
 func TestAVerdictThatCannotBeRenewedStaysAndIsOld(t *testing.T) {
@@ -213,7 +215,7 @@ func TestAMinorIsReadAsPeopleTypeIt(t *testing.T) {
 	for typed, want := range map[string]int{"1.35": 35, " V1.35\t": 35, "v1.35.2": 35, "1.35.2+k3s1": 35, "": fleet.NextMinor, "Next": fleet.NextMinor} { //nolint:gocritic // the spaces are the point
 		testkit.WantEqual(t, testkit.Must(fleet.ParseReadinessMinor(typed)), want)
 	}
-	for _, typed := range []string{"35", "2.1", "1.0", "1.350", "latest"} {
+	for _, typed := range []string{"35", "2.1", "1.0", "1.3", "1.350", "latest"} {
 		_, err := fleet.ParseReadinessMinor(typed)
 		testkit.WantError(t, err, fault.Invalid, "not a minor")
 	}

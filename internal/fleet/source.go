@@ -14,6 +14,8 @@ type Source struct {
 	Version   string            `json:"version,omitempty"`
 	Groups    []Group           `json:"groups,omitempty"`
 	Refusal   string            `json:"refusal,omitempty"` // why Slipway refuses to upgrade it
+	// Unsupported is set if Slipway does not upgrade its kind of control plane. Any other refusal is something to mend.
+	Unsupported bool `json:"unsupported,omitempty"`
 
 	Kind      Kind   `json:"kind,omitempty"`  // empty means CAPI
 	Owner     string `json:"owner,omitempty"` // the object that propagates changes to its groups, as in "ClusterClass standard"; empty if none

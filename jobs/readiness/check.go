@@ -3,6 +3,7 @@ package readiness
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"slipway/db"
@@ -11,8 +12,12 @@ import (
 	"slipway/internal/safely"
 )
 
-// checkTimeout bounds a scan, and separately a run of preflight, which lists every pod.
-const checkTimeout = 90 * time.Second
+const (
+	// checkTimeout bounds a scan, and separately a run of preflight, which lists every pod.
+	checkTimeout = 90 * time.Second
+	// hostedTimeout is longer, since a check gets only a small share of a cloud service's rate limit.
+	hostedTimeout = 5 * time.Minute
+)
 
 // reconcile scans a cluster and runs preflight for one minor, as far as those are due. It reports whether more may be due.
 func (s *Service) reconcile(ctx context.Context, id string, onDemand bool) (again bool, err error) {
@@ -84,7 +89,11 @@ func whyNotNow(c fleet.Cluster) error {
 
 // assess runs all of preflight that needs no plan.
 func (s *Service) assess(ctx context.Context, c fleet.Cluster, scan fleet.AddonScan, minor int) ([]fleet.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	timeout := checkTimeout
+	if c.IsHosted() {
+		timeout = hostedTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	current, _, _ := fleet.ParseTarget(c.Version) // nothing is due while it is unknown
 	outlook := fleet.Outlook{From: fleet.Version{Major: 1, Minor: current.Minor}, To: fleet.Version{Major: 1, Minor: minor}}
@@ -100,7 +109,7 @@ func (s *Service) assess(ctx context.Context, c fleet.Cluster, scan fleet.AddonS
 	c = s.Rules().ManagedBy.Resolve(c)
 	c.UpgradeKind = ""
 	assessor, targetOf := s.options.Drivers[c.Kind], s.options.Clusters.Target
-	if assessor == nil || c.WhyNotUpgradable() != "" {
+	if assessor == nil || c.Source.Unsupported {
 		assessor, targetOf = s.options.AnyCluster, s.options.Clusters.WorkloadTarget
 	} else if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // its management cluster may be down
 		return nil, err
@@ -110,5 +119,5 @@ func (s *Service) assess(ctx context.Context, c fleet.Cluster, scan fleet.AddonS
 		return nil, err
 	}
 	results, err := assessor.Assess(ctx, t, outlook)
-	return append(results, s.Rules().Addons.Check(scan, current.Minor, minor)...), err
+	return slices.Concat(results, s.Lifecycle.CheckKnown(outlook.To), s.Rules().Addons.Check(scan, current.Minor, minor)), err
 }

@@ -41,22 +41,11 @@ type Options struct {
 	PerSecond float64
 }
 
-// MaxChecks is how many clusters are checked at once on schedule. As many again may be checked for people who wait.
-const MaxChecks = 4
-
-// lane is a queue of cluster IDs with slots of its own, so that a person never waits for the daily pass.
-type lane struct {
-	*jobs.Queue
-	slots chan struct{}
-}
-
-func newLane() lane { return lane{jobs.NewQueue(), make(chan struct{}, MaxChecks)} }
-
 // Service scans clusters for add-ons, and runs preflight on them daily and on demand.
 type Service struct {
 	jobs.Env
 	options          Options
-	asked, scheduled lane
+	asked, scheduled *lane
 	pace             *rate.Limiter
 	scans            scanTimes
 }
@@ -149,16 +138,16 @@ func (s *Service) enqueueDue(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) inLane(ctx context.Context, l lane, id string) error {
-	select {
-	case l.slots <- struct{}{}:
-		defer func() { <-l.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	again, err := s.reconcile(ctx, id, l == s.asked)
-	if again {
-		l.Add(id)
+func (s *Service) inLane(ctx context.Context, l *lane, id string) error {
+	scope, err := s.DB.HostedScope(ctx, id)
+	if err == nil {
+		err = l.run(ctx, scope, func() error {
+			again, err := s.reconcile(ctx, id, l == s.asked)
+			if again {
+				l.Add(id)
+			}
+			return err
+		})
 	}
 	return fault.IgnoreNotFound(err)
 }

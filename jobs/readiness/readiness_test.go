@@ -187,7 +187,7 @@ func TestAClusterThatNoDriverUpgradesIsCheckedToo(t *testing.T) {
 	f.add("imported", fleet.External)
 	f.add("managed", fleet.CAPI)
 	refused := f.add("refused", fleet.CAPI)
-	refused.Source.Refusal = "its control plane is of an unknown kind"
+	refused.Source.Refusal, refused.Source.Unsupported = "its control plane is of an unknown kind", true
 	f.update(func(tx db.Tx) error { return tx.SaveCluster(t.Context(), refused) })
 	f.start()
 	for name, generic := range map[string]bool{"imported": true, "managed": false, "refused": true} {
@@ -278,4 +278,26 @@ func TestARequestOutlivesARestartAndAFailureOrAPanicAffectsOneCluster(t *testing
 	f.await("fine", 36, fleet.VerdictReady, false)
 	f.await("panics", 36, fleet.VerdictUnknown, false)
 	testkit.WantEqual(t, f.await("fails", 36, fleet.VerdictUnknown, false).Problem, "it timed out")
+}
+
+func TestTheClustersOfOneRegionTakeOneSlot(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.assess = func(ctx context.Context, c fleet.Cluster) error {
+		if c.IsHosted() {
+			f.count("throttled")
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+	for i := range 2 * MaxChecks {
+		c := f.add(fmt.Sprint("eks-", i), fleet.CAPI)
+		c.Hosted = fleet.HostedCluster{Kind: "eks", Name: c.Name, Endpoint: c.Name, Scope: fleet.Scope{Region: "eu-west-1"}}
+		f.update(func(tx db.Tx) error { return tx.SaveCluster(t.Context(), c) })
+	}
+	f.start()
+	f.eventually(func() bool { return f.made("throttled") > 0 && f.Load().Depth >= 2*MaxChecks })
+	f.add("other", fleet.CAPI)
+	f.await("other", 35, fleet.VerdictReady, false)
+	testkit.WantEqual(t, f.made("throttled"), 1)
 }

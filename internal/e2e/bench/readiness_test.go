@@ -42,11 +42,12 @@ func measureReadiness(b *testing.B, smallFleet, largeFleet *fleet) {
 		return p
 	}
 	small, large := measure(smallFleet), measure(largeFleet)
-	perCluster := large.seconds / small.seconds * float64(*smallSize) / float64(*largeSize)
+	// The wall time would flatter the large fleet, since much of the small one's is the wait for EKS's rate limit.
+	perCluster := large.cpu / small.cpu * float64(*smallSize) / float64(*largeSize)
 	describe := func(p pass) string { return fmt.Sprintf("%.1f s, %.1f CPU s, %.0f calls", p.seconds, p.cpu, p.calls) }
 	record(row{
 		work:     fmt.Sprintf("Readiness pass over %d", *largeSize),
-		measured: fmt.Sprintf("%s, %.2fx per cluster", describe(large), perCluster),
+		measured: fmt.Sprintf("%s, %.2fx the CPU per cluster", describe(large), perCluster),
 		baseline: fmt.Sprintf("%s at %d", describe(small), *smallSize),
 		target:   "at most 1.25x per cluster", held: perCluster <= 1.25,
 	})
