@@ -191,3 +191,20 @@ func TestReplacedCredentialsKeepTheClusterItsHistoryAndItsClaim(t *testing.T) {
 	_, err = w.DB.Credential(w.ctx(), old.ID)
 	requireError(t, err, fault.NotFound)
 }
+
+func TestAProbeThatFailsOnCredentialsThatWereReplacedMeanwhileIsNoOutage(t *testing.T) {
+	w := newFixture(t, checksByHand)
+	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
+	id := w.imported(server).ID
+	server.RotateToken()
+	replaced := false
+	w.beforeInspect(func(kubeconfig fleet.Kubeconfig) fleet.Kubeconfig {
+		if !replaced {
+			replaced = true
+			testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, w.bySecret(server).Access))
+		}
+		return kubeconfig
+	})
+	testkit.Check(w.clusters.Reconcile(w.ctx(), id))
+	requireEqual(t, "the state", w.named("prod").State, fleet.Stable)
+}

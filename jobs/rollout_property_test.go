@@ -168,6 +168,7 @@ func (h *history) restart() {
 		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
 		Wrap: func(o *wiring.Options) {
 			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.fakeFleet, h.fakeFleet, h.fakeFleet, h.fakeFleet
+			o.Clusters.Addons = emptyScan{}
 			o.Upgrades.Checker = h.fakeFleet
 			o.Clusters.Recognizers = nil // the fake fleet has no AWS
 		},
@@ -463,4 +464,10 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 		}
 	}
 	t.Log(seen)
+}
+
+type emptyScan struct{}
+
+func (emptyScan) Find(context.Context, fleet.Target, fleet.AddonCatalog) (fleet.AddonScan, error) {
+	return fleet.AddonScan{}, nil
 }

@@ -86,7 +86,7 @@ func rootCommand(p process) *cobra.Command {
 // fillFromEnv gives each flag that was not typed the value of its SLIPWAY_* variable.
 func fillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Name == "version" { // pipelines keep Slipway's own version in that variable, and every cluster is past a minor such as 1.4
+		if f.Name == "version" { // pipelines keep Slipway's own version in that variable, which would pass as a minor that every cluster has
 			return
 		}
 		name := "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))

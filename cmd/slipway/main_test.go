@@ -40,7 +40,11 @@ func TestEveryFlagHasItsVariableAndTheFlagWins(t *testing.T) {
 				t.Fatalf("add a sample of the type %s", f.Value.Type())
 			}
 			env := map[string]string{"SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_")): sample[0]}
-			if got := value(path, f.Name, env); got != sample[0] {
+			want := sample[0]
+			if f.Name == "version" { // the one flag that has no variable
+				want = ""
+			}
+			if got := value(path, f.Name, env); got != want {
 				t.Errorf("%v with %v: --%s is %s", path, env, f.Name, got)
 			}
 			if got := value(path, f.Name, env, "--"+f.Name+"="+sample[1]); got != sample[1] {

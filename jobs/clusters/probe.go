@@ -96,7 +96,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, afterRead fun
 		if c.Access != before.Access { // the credentials were replaced meanwhile
 			seen.newKubeconfig, seen.target.Destination = nil, fleet.Destination{}
 		}
-		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
+		if failure != nil && c.Access != before.Access || c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
 			tx.enqueue(c.ID) // the probe used credentials that the cluster no longer has
 			c = fleet.Cluster{}
 			return nil

@@ -267,9 +267,10 @@ func TestARequestOutlivesARestartAndAFailureOrAPanicAffectsOneCluster(t *testing
 	f.stop()
 
 	f.assess = func(_ context.Context, c fleet.Cluster) error {
-		if c.Name == "panics" {
+		switch c.Name {
+		case "panics":
 			panic("a bug")
-		} else if c.Name == "fails" {
+		case "fails":
 			return fault.Errorf(fault.Unavailable, "it timed out")
 		}
 		return nil
