@@ -47,6 +47,7 @@ func (p *Pages) readinessPage(c echo.Context) (page views.Readiness, err error) 
 		return page, err
 	}
 	page.Order, page.Finding = cmp.Or(order, fleet.ByUnblocked), finding
+	page.Causes, page.Trend, page.Keys = page.Work(page.Order), page.Days(), page.LabelKeys()
 	page.List, err1 = listed.Page(q)
 	page.Busy, err2 = p.DB.BusyClusters(ctx)
 	page.Offers, page.LeftOut = p.readyRollouts(ctx, page.Readiness, page.Busy)

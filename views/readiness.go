@@ -23,6 +23,9 @@ type Readiness struct {
 	List            fleet.List[fleet.ReadinessRow] // one page of those that the table's own filters leave
 	Finding         fleet.FindingKey               // that the table is narrowed to; may be zero
 	Order           fleet.WorkOrder
+	Causes          []fleet.WorkItem // in that order
+	Trend           []fleet.ReadinessDay
+	Keys            []string // of the clusters' labels
 	Offers          []fleet.ReadyRollout
 	LeftOut         fleet.ReadyLeftOut
 	Busy            map[string]bool // the IDs of the clusters in an active upgrade or rollout
@@ -279,9 +282,9 @@ func example(w fleet.WorkItem) string {
 }
 
 // groupingLabel returns the label to group by, and the choices. Without a choice in the URL it is team, or else the first.
-func (v View) groupingLabel(r fleet.Readiness) (key string, keys []string) {
+func (v View) groupingLabel(r Readiness) (key string, keys []string) {
 	const most = 100
-	keys = r.LabelKeys()
+	keys = r.Keys
 	switch key = strings.TrimSpace(v.param("by")); {
 	case key == "" && slices.Contains(keys, "team"):
 		key = "team"

@@ -196,7 +196,7 @@ func (v View) readiness(r Readiness, s readinessSummary) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.byLabel(r.Readiness).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.byLabel(r).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -422,7 +422,7 @@ func (v View) readinessAnswer(r Readiness, s readinessSummary) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if days := r.Days(); len(days) > 0 && !s.neverChecked() {
+		if days := r.Trend; len(days) > 0 && !s.neverChecked() {
 			templ_7745c5c3_Err = trendChart(trendOf(days)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -1254,7 +1254,7 @@ func (v View) work(r Readiness, s readinessSummary) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		lists := workLists(r.Work(r.Order))
+		lists := workLists(r.Causes)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 103, "<section class=\"card\" id=\"work\"><header class=\"card-head\"><h2>What to fix</h2>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -1705,7 +1705,7 @@ func (v View) workItem(w fleet.WorkItem, blocked int) templ.Component {
 	})
 }
 
-func (v View) byLabel(r fleet.Readiness) templ.Component {
+func (v View) byLabel(r Readiness) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -24,7 +24,7 @@ var regions = []string{
 }
 
 func BenchmarkSimulatedFleets(b *testing.B) {
-	small, large := newFleet(b, *smallSize), newFleet(b, *largeSize)
+	small, large := newFleet(b, *smallSize, (*fleet).deployAddons), newFleet(b, *largeSize, (*fleet).deployAddons)
 	b.Run("Pages", func(b *testing.B) { measurePages(b, small, large) })
 	b.Run("Calls", func(b *testing.B) { measureCalls(b, small) })
 	b.Run("Sockets", func(b *testing.B) { measureSockets(b, small) })
@@ -41,7 +41,7 @@ type fleet struct {
 }
 
 // newFleet simulates n Cluster API clusters. Every other list grows in step, so that none is easy for being empty.
-func newFleet(b *testing.B, n int) *fleet {
+func newFleet(b *testing.B, n int, adjust ...func(f *fleet, i int)) *fleet {
 	simulation, err := sandbox.Start(time.Minute / time.Duration(*nodeCount)) // an upgrade then takes minutes, at any size
 	must(b, err)
 	b.Cleanup(simulation.Close)
@@ -49,8 +49,11 @@ func newFleet(b *testing.B, n int) *fleet {
 		install:  newInstall(b, simulation.AWS().URL, fmt.Sprintf("aws: {interval: 24h, regions: [%s]}", strings.Join(regions, ", "))),
 		managers: []*capisim.Management{simulation.AddManagement("mgmt-eu", "v1beta2"), simulation.AddManagement("mgmt-us", "v1beta1")},
 	}
-	for range n {
+	for i := range n {
 		f.addCluster(b)
+		for _, each := range adjust {
+			each(f, i)
+		}
 	}
 	onEKS := func(i int) api.Credentials {
 		return api.Credentials{EKSName: fmt.Sprintf("eks-%05d", i), Scope: api.Scope{Region: regions[i%len(regions)]}}
@@ -88,7 +91,6 @@ func (f *fleet) addCluster(b *testing.B) {
 		ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: *nodeCount - 3}},
 	})
 	f.clusters = append(f.clusters, c)
-	f.deployAddons(i)
 
 	// The sandbox has one address and one CA, so all its clusters would share one connection.
 	// A line after the CA's PEM gives each a connection and a handshake of its own, as in a real fleet.

@@ -9,8 +9,11 @@ import (
 	"slipway/handlers/api"
 )
 
-// deployAddons gives the ith cluster three add-ons. The fleet has a dozen causes between them, and some clusters have none.
+// deployAddons gives the ith cluster three add-ons. The fleet has a dozen causes between them.
 func (f *fleet) deployAddons(i int) {
+	if i < *upgrading { // nothing may block these
+		return
+	}
 	c := f.clusters[i]
 	c.DeployImage("cert-manager", "cert-manager", fmt.Sprintf("quay.io/jetstack/cert-manager-controller:v1.%d.1", 15+i%5), 1, 1)
 	c.DeployImage("istio-system", "istiod", fmt.Sprintf("docker.io/istio/pilot:1.%d.2", 23+i%7), 1, 1)
