@@ -31,4 +31,4 @@ spec:
     spec:
       containers:
         - name: cilium-agent
-          image: cilium:v1.17.6
+          image: cilium:v1.19.1
