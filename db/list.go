@@ -75,7 +75,7 @@ func parseCursor(text, order string) (cursor, error) {
 	var c cursor
 	decoded, err := base64.RawURLEncoding.DecodeString(text)
 	if err != nil || json.Unmarshal(decoded, &c) != nil || c.Order != order {
-		return c, fault.Errorf(fault.Invalid, "the cursor is not from this list in this order: start again from the first page")
+		return c, fleet.ErrCursor
 	}
 	return c, nil
 }
@@ -86,14 +86,15 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	if where = t.narrow(where, q); where.err != nil {
 		return page, where.err
 	}
-	sort, limit := cmp.Or(q.Sort, t.defaultSort), cmp.Or(q.Limit, fleet.DefaultPageSize)
+	sort := cmp.Or(q.Sort, t.defaultSort)
 	name, descending := strings.CutPrefix(sort, "-")
 	key := t.sorts[name]
 	if key == "" {
 		return page, fault.Errorf(fault.Invalid, "cannot sort by %q: choose one of %s", display.Sanitize(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
 	}
-	if limit < 1 || limit > fleet.MaxPageSize {
-		return page, fault.Errorf(fault.Invalid, "the limit must be between 1 and %d", fleet.MaxPageSize)
+	limit, err := q.PageSize()
+	if err != nil {
+		return page, err
 	}
 	direction, beyond := "ASC", ">"
 	if descending {
@@ -102,7 +103,6 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 
 	// SQLite drops unneeded joins only from a query without an aggregate. The LIMIT keeps it from merging the subquery into the count.
 	count := fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where)
-	var err error
 	if page.Total, err = one(ctx, r, "count", itself[int], count, where.args...); err != nil {
 		return page, err
 	}

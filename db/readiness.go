@@ -40,13 +40,8 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 		if where.err != nil {
 			return nil, where.err
 		}
-		ids, err := all(ctx, whole, itself[string], "SELECT c.id FROM "+clusters.from+" "+where.String(), where.args...)
-		if err != nil {
+		if found, err = idSet(ctx, whole, "SELECT c.id FROM "+clusters.from+" "+where.String(), where.args...); err != nil {
 			return nil, err
-		}
-		found = make(map[string]bool, len(ids))
-		for _, id := range ids {
-			found[id] = true
 		}
 	}
 	visible, selected := func(map[string]string) bool { return true }, sel.Matcher()

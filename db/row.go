@@ -45,6 +45,16 @@ func one[T any](ctx context.Context, r Reader, noun string, into fields[T], quer
 	return items[0], nil
 }
 
+// idSet returns the values of a query of one column. It is never nil.
+func idSet(ctx context.Context, r Reader, query string, args ...any) (map[string]bool, error) {
+	ids, err := all(ctx, r, itself[string], query, args...)
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set, err
+}
+
 // attachDrivers gives a cluster or an upgrade that was just read access to its driver's description.
 func (r Reader) attachDrivers(item any) {
 	switch item := item.(type) {

@@ -75,7 +75,7 @@ func (m *markdown) readinessRows(rows []fleet.ReadinessRow) {
 		}
 		var open []string
 		for _, f := range r.Findings {
-			if f.Outcome == fleet.Blocker || f.Outcome == fleet.Unchecked && !f.Optional {
+			if f.InTheWay() {
 				open = append(open, describeFinding(f))
 			}
 		}

@@ -64,19 +64,11 @@ var compatibilityStyles = map[fleet.Compatibility]style{
 	fleet.AddonUnsupported: {"bad", "cross"}, fleet.AddonUnknown: {"idle", "question"}, fleet.AddonUntested: caution, fleet.AddonTested: good, fleet.AddonSupported: good,
 }
 
-// nextMinor returns zero while the cluster's version is unknown.
-func nextMinor(c *fleet.ClusterReadiness) int {
-	if c.Minor == 0 {
-		return 0
-	}
-	return c.Minor + 1
-}
-
 // onNextMinors counts a version's clusters by how it stands on their next minor.
 func onNextMinors(a fleet.Addon, use fleet.AddonVersionUse) map[fleet.Compatibility]int {
 	byMinor, counts := map[int]int{}, map[fleet.Compatibility]int{}
 	for _, c := range use.Clusters {
-		byMinor[nextMinor(c)]++
+		byMinor[c.Next()]++
 	}
 	for minor, n := range byMinor {
 		counts[a.On(use.Version, minor)] += n

@@ -665,7 +665,7 @@ func (v View) addonClusters(a Addons) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = compatibility(a.Catalog.Find(same[0].Name).On(same[0].Version, nextMinor(c))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = compatibility(a.Catalog.Find(same[0].Name).On(same[0].Version, c.Next())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

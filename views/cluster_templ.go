@@ -225,7 +225,7 @@ func (v View) cluster(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = v.clusterAddons(c.Readiness, c.Addons, nextMinor(c.Readiness)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.clusterAddons(c.Readiness, c.Addons, c.Readiness.Next()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

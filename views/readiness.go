@@ -52,17 +52,8 @@ func capped[T any](v View, name string, list []T, most int) []T {
 	return list[:most]
 }
 
-// changed returns the page's address with some parameters changed, given as names and values. An empty value removes one.
-func (v View) changed(pairs ...string) string {
-	query := v.URL.Query()
-	query.Del("cursor")
-	for pair := range slices.Chunk(pairs, 2) {
-		if query.Set(pair[0], pair[1]); pair[1] == "" {
-			query.Del(pair[0])
-		}
-	}
-	return address(v.URL.Path, query)
-}
+// changed returns the page's address with a changedQuery.
+func (v View) changed(pairs ...string) string { return address(v.URL.Path, v.changedQuery(pairs...)) }
 
 func address(path string, query url.Values) string {
 	return (&url.URL{Path: path, RawQuery: query.Encode()}).RequestURI()
@@ -190,12 +181,7 @@ const maxMinors = 6
 
 // minors lists what the picker offers: from the first minor that a cluster has yet to reach, to the newest that is known.
 func (v View) minors(lowest, newest, chosen int) (minors []int) {
-	last := newest + 1
-	for _, r := range v.Lifecycle.Releases {
-		if release, _, err := fleet.ParseTarget(r.Series); err == nil {
-			last = max(last, release.Minor)
-		}
-	}
+	last := max(newest+1, v.Lifecycle.Releases.NewestMinor())
 	for minor := lowest + 1; lowest > 0 && minor <= last && len(minors) < maxMinors; minor++ {
 		minors = append(minors, minor)
 	}
@@ -332,7 +318,7 @@ func briefFindings(row fleet.ReadinessRow, sought fleet.FindingKey) (named []fle
 	for _, f := range row.Findings {
 		switch {
 		case f.Optional && f.Cause == fleet.CauseHelm: // it has a mark of its own
-		case f.Key() == sought, len(named) < most && f.Outcome != fleet.Warn && !f.Optional:
+		case f.Key() == sought, len(named) < most && f.InTheWay():
 			named = append(named, f)
 		default:
 			more[f.Outcome]++

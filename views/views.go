@@ -103,13 +103,18 @@ func (v View) editing(action string, present url.Values) View {
 }
 
 // with returns the current query with one parameter changed. It drops the cursor, so the link leads to the first page.
-func (v View) with(name, value string) string {
-	query := maps.Clone(v.URL.Query())
+func (v View) with(name, value string) string { return "?" + v.changedQuery(name, value).Encode() }
+
+// changedQuery returns the query of a list's first page with some parameters changed, given as names and values. An empty value removes one.
+func (v View) changedQuery(pairs ...string) url.Values {
+	query := v.URL.Query()
 	query.Del("cursor")
-	if query.Set(name, value); value == "" {
-		query.Del(name)
+	for pair := range slices.Chunk(pairs, 2) {
+		if query.Set(pair[0], pair[1]); pair[1] == "" {
+			query.Del(pair[0])
+		}
 	}
-	return "?" + query.Encode()
+	return query
 }
 
 var labels = map[string]string{

@@ -157,9 +157,5 @@ func addonReleaseOf(a fleet.Addon, version string) AddonRelease {
 }
 
 func addonClusterOf(a fleet.Addon, version string, c *fleet.ClusterReadiness) AddonCluster {
-	out := AddonCluster{c.ID, c.Name, string(a.On(version, c.Minor)), string(fleet.AddonUnknown)}
-	if c.Minor > 0 {
-		out.OnNext = string(a.On(version, c.Minor+1))
-	}
-	return out
+	return AddonCluster{c.ID, c.Name, string(a.On(version, c.Minor)), string(a.On(version, c.Next()))}
 }

@@ -68,7 +68,7 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 	for _, check := range checks {
 		found, err := check.run()
 		if fault.CodeOf(err) == fault.Refused {
-			found = []fleet.Result{readFailed(check.cause, display.Capitalize(fault.MessageOf(err)))}
+			found = []fleet.Result{fleet.FailedRead(check.cause, display.Capitalize(fault.MessageOf(err)))}
 		} else if err != nil {
 			return nil, err
 		}
@@ -164,15 +164,9 @@ var optionalTimeout = 20 * time.Second
 // unchecked reports an optional check that failed, with the error appended to the message. If the failure
 // is transient, a write waits a while for a rerun, since the check may have found a blocker earlier.
 func (s survey) unchecked(cause fleet.Cause, message string, err error, offenders ...fleet.Offender) fleet.Result {
-	r := readFailed(cause, message+fault.MessageOf(err), offenders...)
+	r := fleet.FailedRead(cause, message+fault.MessageOf(err), offenders...)
 	if fault.CodeOf(err) == fault.Unavailable {
 		r.RerunAfter = maxPolls * s.poll
 	}
-	return r
-}
-
-func readFailed(cause fleet.Cause, message string, offenders ...fleet.Offender) fleet.Result {
-	r := fleet.NewResult(cause, fleet.Unchecked, message, offenders...)
-	r.ReadFailed = true
 	return r
 }

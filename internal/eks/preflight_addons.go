@@ -88,7 +88,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 	k := preflight.Check{Cause: CauseAddonConfig}
 	k.Found(fleet.Blocker, "The configuration of some add-ons does not fit their new version", refused)
 	if len(unknown) > 0 {
-		k.Add(readFailed(k.Cause, "The configuration of some add-ons could not be validated against their new version", unknown...))
+		k.Add(fleet.FailedRead(k.Cause, "The configuration of some add-ons could not be validated against their new version", unknown...))
 	}
 	k.Found(fleet.Warn, "Some add-ons newly need IAM permissions, and have no role but their Node's", roleless)
 	return k.OrPass("The configuration of every EKS-managed add-on that moves fits its new version"), nil

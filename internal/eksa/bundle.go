@@ -75,7 +75,7 @@ func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.L
 // worst returns the first of the most severe results.
 func worst(results []fleet.Result) fleet.Result {
 	return slices.MinFunc(results, func(a, b fleet.Result) int {
-		return slices.Index(fleet.Outcomes, a.Outcome) - slices.Index(fleet.Outcomes, b.Outcome)
+		return a.Outcome.Compare(b.Outcome)
 	})
 }
 

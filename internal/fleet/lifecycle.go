@@ -37,6 +37,15 @@ func (all Releases) Dates(version string) SupportDates {
 	return SupportDates{}
 }
 
+// NewestMinor returns the last minor in the calendar, or zero if it is empty.
+func (all Releases) NewestMinor() (newest int) {
+	for _, r := range all {
+		v, _, _ := ParseTarget(r.Series)
+		newest = max(newest, v.Minor)
+	}
+	return newest
+}
+
 // ClusterAPIRelease is the range of Kubernetes minors that Cluster API supports, starting with its version Since.
 type ClusterAPIRelease struct{ Since, Oldest, Newest Version }
 
@@ -69,8 +78,7 @@ func (l Lifecycle) Removed(from, to Version) []Removal {
 
 // CheckKnown returns a gap if the minor is newer than all of the releases, since nothing then says what it removes.
 func (l Lifecycle) CheckKnown(to Version) []Result {
-	reaches := func(r Release) bool { v, _, _ := ParseTarget(r.Series); return v.Minor >= to.Minor }
-	if len(l.Releases) == 0 || slices.ContainsFunc(l.Releases, reaches) {
+	if len(l.Releases) == 0 || to.Minor <= l.Releases.NewestMinor() {
 		return nil
 	}
 	r := NewResult(CauseRemovedAPI, Unchecked, "Slipway does not know which APIs "+to.Series()+" removes")

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/input"
@@ -32,6 +34,18 @@ type Query struct {
 	Limit  int
 	Cursor string // the previous page's Next
 }
+
+// PageSize returns the query's Limit, or the default.
+func (q Query) PageSize() (int, error) {
+	limit := cmp.Or(q.Limit, DefaultPageSize)
+	if limit < 1 || limit > MaxPageSize {
+		return 0, fault.Errorf(fault.Invalid, "the limit must be between 1 and %d", MaxPageSize)
+	}
+	return limit, nil
+}
+
+// ErrCursor refuses a query's Cursor.
+var ErrCursor = fault.Errorf(fault.Invalid, "the cursor is not from this list in this order: start again from the first page")
 
 // The values of a query's ExtendedSupport.
 const (

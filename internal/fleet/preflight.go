@@ -90,7 +90,7 @@ func (p *Preflight) storeResults(results []Result, now time.Time) {
 	}
 	p.At, p.Results = now, slices.Concat(kept, results)
 	slices.SortStableFunc(p.Results, func(a, b Result) int {
-		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)
+		return a.Outcome.Compare(b.Outcome)
 	})
 }
 

@@ -129,10 +129,18 @@ func (c *ClusterReadiness) CompareName(other *ClusterReadiness) int {
 	return strings.Compare(c.sortName, other.sortName)
 }
 
-// target resolves NextMinor. It returns zero while the cluster's version is unknown.
+// Next returns the cluster's next minor, or zero while its version is unknown.
+func (c *ClusterReadiness) Next() int {
+	if c.Minor == 0 {
+		return 0
+	}
+	return c.Minor + 1
+}
+
+// target resolves NextMinor.
 func (c *ClusterReadiness) target(minor int) int {
-	if minor == NextMinor && c.Minor > 0 {
-		return c.Minor + 1
+	if minor == NextMinor {
+		return c.Next()
 	}
 	return minor
 }
@@ -196,7 +204,7 @@ func (c *ClusterReadiness) Due(now time.Time) (minor int, asked bool) {
 	if c.Minor == 0 || c.Problem != "" {
 		return 0, false
 	}
-	if next := c.assessment(c.Minor + 1); c.needsRun(next, now) {
+	if next := c.assessment(c.Next()); c.needsRun(next, now) {
 		return next.Minor, false
 	}
 	for _, a := range c.Assessments {
@@ -259,7 +267,7 @@ func verdictOf(results []Result) ReadinessVerdict {
 	switch {
 	case slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Blocker }):
 		return VerdictBlocked
-	case len(results) == 0, slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Unchecked && !r.Optional }):
+	case len(results) == 0, slices.ContainsFunc(results, Result.InTheWay):
 		return VerdictUnknown
 	}
 	return VerdictReady

@@ -125,7 +125,7 @@ func (r Readiness) Counts() (n VerdictCounts) {
 // CountBlocked counts the clusters that are blocked from their next minor, without the cost of a Readiness.
 func CountBlocked(clusters []*ClusterReadiness) (n int) {
 	for _, c := range clusters {
-		if i := c.index(c.target(NextMinor)); i >= 0 && c.Assessments[i].Verdict == VerdictBlocked {
+		if i := c.index(c.Next()); i >= 0 && c.Assessments[i].Verdict == VerdictBlocked {
 			n++
 		}
 	}

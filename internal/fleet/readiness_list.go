@@ -89,9 +89,9 @@ func (r Readiness) Sorted(sort string) ([]ReadinessRow, error) {
 
 // Page returns the rows that the query's Sort, Limit and Cursor pick.
 func (r Readiness) Page(q Query) (List[ReadinessRow], error) {
-	limit := cmp.Or(q.Limit, DefaultPageSize)
-	if limit < 1 || limit > MaxPageSize {
-		return List[ReadinessRow]{}, fault.Errorf(fault.Invalid, "the limit must be between 1 and %d", MaxPageSize)
+	limit, err := q.PageSize()
+	if err != nil {
+		return List[ReadinessRow]{}, err
 	}
 	return r.page(q.Sort, q.Cursor, limit)
 }
@@ -113,7 +113,7 @@ func (r Readiness) page(sort, cursor string, limit int) (List[ReadinessRow], err
 		var sorted string
 		text, _ := base64.RawURLEncoding.DecodeString(cursor) // what is left of a bad one does not scan
 		if _, err := fmt.Sscanf(string(text), cursorFormat, &sorted, &after.first, &after.second, &after.name); err != nil || sorted != sort {
-			return page, fault.Errorf(fault.Invalid, "the cursor is not from this list in this order: start again from the first page")
+			return page, ErrCursor
 		}
 	}
 

@@ -90,7 +90,7 @@ func (r Readiness) Work(order WorkOrder) (items []WorkItem) {
 		if order == BySupport {
 			first, second = second, first
 		}
-		return cmp.Or(slices.Index(Outcomes, a.Outcome)-slices.Index(Outcomes, b.Outcome), first, second, strings.Compare(a.String(), b.String()))
+		return cmp.Or(a.Outcome.Compare(b.Outcome), first, second, strings.Compare(a.String(), b.String()))
 	})
 	for _, item := range items {
 		slices.SortStableFunc(item.Fixes, func(a, b FixCount) int { return b.Clusters - a.Clusters })

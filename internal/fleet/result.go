@@ -23,6 +23,11 @@ const (
 // Outcomes lists every outcome, most severe first.
 var Outcomes = []Outcome{Blocker, Unchecked, Warn, Pass}
 
+// Compare puts the more severe outcome first.
+func (o Outcome) Compare(other Outcome) int {
+	return slices.Index(Outcomes, o) - slices.Index(Outcomes, other)
+}
+
 // Result is one finding of a preflight. A check can have several, with different outcomes.
 type Result struct {
 	Cause   Cause   `json:"cause"`
@@ -48,6 +53,9 @@ type Result struct {
 	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
 	RerunAfter time.Duration `json:"-"`
 }
+
+// InTheWay reports whether the finding keeps a cluster from being ready.
+func (r Result) InTheWay() bool { return r.Outcome == Blocker || r.Outcome == Unchecked && !r.Optional }
 
 // Remedy says what to do about the finding.
 func (r Result) Remedy() string {
@@ -85,6 +93,13 @@ func NewResult(cause Cause, outcome Outcome, message string, offenders ...Offend
 	for _, line := range lines[:len(lines)-r.More] {
 		r.Objects = append(r.Objects, display.Sanitize(line))
 	}
+	return r
+}
+
+// FailedRead returns the result of a check that a failed read left undone. Findings from an earlier run then stay in force.
+func FailedRead(cause Cause, message string, offenders ...Offender) Result {
+	r := NewResult(cause, Unchecked, message, offenders...)
+	r.ReadFailed = true
 	return r
 }
 

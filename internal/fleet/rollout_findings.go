@@ -41,7 +41,7 @@ func (r *Rollout) Findings(upgrades map[string]*Upgrade) (groups []FindingGroup)
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b FindingGroup) int {
-		return cmp.Or(slices.Index(Outcomes, a.Outcome)-slices.Index(Outcomes, b.Outcome), len(b.Clusters)-len(a.Clusters))
+		return cmp.Or(a.Outcome.Compare(b.Outcome), len(b.Clusters)-len(a.Clusters))
 	})
 	return groups
 }

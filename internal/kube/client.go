@@ -66,7 +66,7 @@ func newClient(t *transport) (*Client, error) {
 	}
 	c := &Client{transport: t, rest: client, dynamic: dynamic.New(client)}
 	// A client that was dropped would otherwise leave its connection open for 90 s.
-	goruntime.AddCleanup(c, (*transport).disconnect, t)
+	goruntime.AddCleanup(c, (*transport).Close, t)
 	return c, nil
 }
 
@@ -87,9 +87,6 @@ func (c *Client) shortLived() (*Client, error) {
 	config.NextProtos = []string{"http/1.1"}
 	return newClient(&transport{config: &config, proxy: c.proxy, token: c.token})
 }
-
-// Close closes the client's idle connections.
-func (c *Client) Close() { c.disconnect() }
 
 // Query selects objects of one resource. Zero fields select everything.
 type Query struct {

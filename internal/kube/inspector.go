@@ -55,7 +55,7 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 	}
 	// Each probe invalidates the discovery cache, and frees the memory of an idle client.
 	cached.mapper.Store(nil)
-	cached.disconnect()
+	cached.Close()
 
 	c, err := cached.shortLived()
 	if err != nil {

@@ -74,8 +74,8 @@ func (t *transport) connect() (_ http.RoundTripper, err error) {
 	return t.base, err
 }
 
-// disconnect closes the idle connections. Requests and watches under way go on, and the next request connects again.
-func (t *transport) disconnect() {
+// Close closes the idle connections. Requests and watches under way go on, and the next request connects again.
+func (t *transport) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.base != nil {

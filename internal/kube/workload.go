@@ -126,7 +126,7 @@ func (i Inspector) Utilities(ctx context.Context, t fleet.Target, namespaces []s
 		}
 	}
 	if lists.Wait(); err == nil {
-		c.disconnect()
+		c.Close()
 	}
 	return utilities
 }

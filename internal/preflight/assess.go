@@ -40,9 +40,7 @@ func Unmanaged(ctx context.Context, c *kube.Client, o fleet.Outlook) ([]fleet.Re
 // checkKubelets checks the skew for the next hop only, since workers follow each hop.
 func checkKubelets(o fleet.Outlook, nodes []fleet.Node, unread error) fleet.Result {
 	if unread != nil {
-		r := fleet.NewResult(fleet.CauseSkew, fleet.Unchecked, "The kubelets' versions could not be read: "+fault.MessageOf(unread))
-		r.ReadFailed = true
-		return r
+		return fleet.FailedRead(fleet.CauseSkew, "The kubelets' versions could not be read: "+fault.MessageOf(unread))
 	}
 	var kubelets []Kubelets
 	for _, n := range nodes {

@@ -55,9 +55,9 @@ func checkHelm(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]
 	case ctx.Err() != nil:
 		return nil, cmp.Or(err, ctx.Err())
 	case denied:
-		r := fleet.NewResult(k.Cause, fleet.Unchecked, "Helm was not checked, since Slipway may not read its release records. "+
+		r := fleet.FailedRead(k.Cause, "Helm was not checked, since Slipway may not read its release records. "+
 			"That takes the optional RBAC rule in rbac-helm.yaml: "+kube.Rule("list", deployedRecords.Resource))
-		r.Subject, r.Fix, r.Optional, r.ReadFailed = "Helm", "apply rbac-helm.yaml, if Slipway may read Secrets", true, true
+		r.Subject, r.Fix, r.Optional = fleet.HelmLeftOut.Subject, "apply rbac-helm.yaml, if Slipway may read Secrets", true
 		k.Add(r)
 	case errors.Is(err, errTooManyRecords):
 		k.unchecked("Not every Helm release was checked: " + err.Error())

@@ -65,12 +65,8 @@ func (k *Check) Found(outcome fleet.Outcome, message string, offenders []fleet.O
 // unchecked records that part of the check could not be done.
 func (k *Check) unchecked(message string) { k.once(fleet.NewResult(k.Cause, fleet.Unchecked, message)) }
 
-// readFailed records that a failed read left part of the check undone. Findings from an earlier run then stay in force.
-func (k *Check) readFailed(message string) {
-	r := fleet.NewResult(k.Cause, fleet.Unchecked, message)
-	r.ReadFailed = true
-	k.once(r)
-}
+// readFailed records that a failed read left part of the check undone.
+func (k *Check) readFailed(message string) { k.once(fleet.FailedRead(k.Cause, message)) }
 
 func (k *Check) once(gap fleet.Result) {
 	if !slices.ContainsFunc(k.results, func(r fleet.Result) bool { return r.Message == gap.Message }) {

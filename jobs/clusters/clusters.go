@@ -75,7 +75,7 @@ type Options struct {
 	Recognizers   []Recognizer
 	VPCs          VPCs
 	Requests      Requests
-	Refreshed     func(id string) // if set, it is called when a person asks for a cluster to be read again
+	Refreshed     func(id string) // called when a person asks for a cluster to be read again
 	Utilities     []string        // the namespaces to check if a cluster lists none; nil means fleet.DefaultUtilities
 	Interval      time.Duration   // the time between two probes of a cluster
 	Timeout       time.Duration   // the timeout for each read of a probe; zero means 10 s
@@ -139,8 +139,6 @@ func (s *Service) Refresh(ctx context.Context, id string) (fleet.Cluster, error)
 	c, err := s.DB.Cluster(ctx, id)
 	if err == nil {
 		s.Reprobe(id)
-	}
-	if err == nil && s.options.Refreshed != nil {
 		s.options.Refreshed(id)
 	}
 	if c.VPCID != "" {

@@ -256,9 +256,7 @@ func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, 
 func (s *Service) checkAddons(ctx context.Context, c fleet.Cluster, from, to fleet.Version) ([]fleet.Result, error) {
 	scan, err := s.options.Clusters.Addons(ctx, c)
 	if fleet.CauseOf(err) == fleet.CausePermission {
-		r := fleet.NewResult(fleet.CauseAddon, fleet.Unchecked, "The cluster could not be searched for add-ons: "+fault.MessageOf(err))
-		r.ReadFailed = true
-		return []fleet.Result{r}, nil
+		return []fleet.Result{fleet.FailedRead(fleet.CauseAddon, "The cluster could not be searched for add-ons: "+fault.MessageOf(err))}, nil
 	}
 	return s.Rules().Addons.Check(scan, from.Minor, to.Minor), err
 }
