@@ -29,6 +29,7 @@ import (
 	"slipway/internal/testkit"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
+	"slipway/jobs/readiness"
 	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 )
@@ -50,26 +51,27 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // Unless a test asks, nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
 type fixture struct {
 	jobs.Env
-	Rules    fleet.Rules // change them only while no job runs, or through reload
-	reloaded atomic.Pointer[fleet.Rules]
-	t        testing.TB
-	dbFile   string
-	sandbox  *sandbox.Sandbox
-	options  wiring.Options
-	wrappers []func(*wiring.Options) // each may wrap or replace adapters
-	manual   map[string]bool         // the jobs that do not run, because the test does their work by hand
-	driver   *spy
-	inspect  atomic.Pointer[func(fleet.Kubeconfig) fleet.Kubeconfig] // comes before each probe, and may change its kubeconfig
-	aws      *awssim.AWS
-	region   *awssim.Region // the one that Slipway is set up for
-	services handlers.Services
-	drivers  map[fleet.Kind]upgrades.Driver
-	vpcs     *vpcs.Service
-	clusters *clusters.Service
-	upgrades *upgrades.Service
-	rollouts *upgrades.Rollouts
-	stop     func()
-	skew     atomic.Int64 // how far the clock is ahead
+	Rules     fleet.Rules // change them only while no job runs, or through reload
+	reloaded  atomic.Pointer[fleet.Rules]
+	t         testing.TB
+	dbFile    string
+	sandbox   *sandbox.Sandbox
+	options   wiring.Options
+	wrappers  []func(*wiring.Options) // each may wrap or replace adapters
+	manual    map[string]bool         // the jobs that do not run, because the test does their work by hand
+	driver    *spy
+	inspect   atomic.Pointer[func(fleet.Kubeconfig) fleet.Kubeconfig] // comes before each probe, and may change its kubeconfig
+	aws       *awssim.AWS
+	region    *awssim.Region // the one that Slipway is set up for
+	services  handlers.Services
+	drivers   map[fleet.Kind]upgrades.Driver
+	readiness readiness.Options // as wired, for a job that a test runs itself
+	vpcs      *vpcs.Service
+	clusters  *clusters.Service
+	upgrades  *upgrades.Service
+	rollouts  *upgrades.Rollouts
+	stop      func()
+	skew      atomic.Int64 // how far the clock is ahead
 }
 
 func newFixture(t *testing.T, adjust ...func(*fixture)) *fixture {
@@ -119,7 +121,7 @@ func (w *fixture) reload(change func(*fleet.Rules)) {
 // wrap has every later build wrap or replace some adapters.
 func (w *fixture) wrap(wrapper func(*wiring.Options)) { w.wrappers = append(w.wrappers, wrapper) }
 
-// build makes new services on the same database, as a new process would.
+// build makes new services on the same database, as a new process would. Stop the old ones first.
 func (w *fixture) build() {
 	w.options.Wrap = func(o *wiring.Options) {
 		w.drivers = o.Upgrades.Drivers
@@ -130,9 +132,11 @@ func (w *fixture) build() {
 		for _, wrapper := range w.wrappers {
 			wrapper(o)
 		}
+		w.readiness = o.Readiness
 	}
 	w.services = wiring.Wire(w.Env, w.options)
 	w.vpcs, w.clusters, w.upgrades, w.rollouts = w.services.VPCs, w.services.Clusters, w.services.Upgrades, w.services.Rollouts
+	w.readiness.Clusters = w.clusters
 }
 
 func (w *fixture) start() {

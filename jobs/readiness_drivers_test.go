@@ -14,7 +14,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"slipway/cmd/slipway/wiring"
 	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fault"
@@ -47,22 +46,13 @@ func (w *fixture) assess(name string, minor int) assessed {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	job := readiness.New(w.Env, w.readinessOptions())
+	job := readiness.New(w.Env, w.readiness)
 	stored := func() *fleet.ClusterReadiness { return testkit.Must(w.DB.ClusterReadiness(w.ctx(), id)) }
 	requireEqual(w.t, "the clusters asked", testkit.Must(job.Ask(ctx, []*fleet.ClusterReadiness{stored()}, minor)), 1)
 	running.Go(func() { _ = job.Run(ctx) })
 	w.await("a verdict", func() bool { return !stored().Row(minor, w.Now()).Asked })
 	requireEqual(w.t, "writes and dry runs", writes.Load(), 0)
 	return assessed{w.t, stored().Row(minor, w.Now()).Assessment}
-}
-
-// readinessOptions returns those of newly wired services.
-func (w *fixture) readinessOptions() (options readiness.Options) {
-	o := w.options
-	o.Wrap = func(o *wiring.Options) { options = o.Readiness }
-	shutDown(wiring.Wire(w.Env, o))
-	options.Clusters = w.clusters
-	return options
 }
 
 func blockingCauses(results []fleet.Result) (causes []fleet.Cause) {
@@ -410,7 +400,7 @@ func TestReadinessListsNoNodesAgainAndLeavesNoConnectionBehind(t *testing.T) {
 			checksByHand(w)
 			w.restart()
 			testkit.Check(w.clusters.Reconcile(w.ctx(), w.named("prod").ID))
-			c, options := w.named("prod"), w.readinessOptions()
+			c, options := w.named("prod"), w.readiness
 			assessor := options.Drivers[c.Kind]
 			if assessor == nil {
 				assessor = options.AnyCluster

@@ -59,6 +59,7 @@ type Options struct {
 }
 
 // Wire builds the services. They do nothing in the background until [Run].
+// It sets the drivers of env.DB, so nothing else may be using that yet.
 func Wire(env jobs.Env, o Options) handlers.Services {
 	if o.ConfigFile != nil {
 		env.Rules = func() fleet.Rules { return o.ConfigFile.Current().Rules }
