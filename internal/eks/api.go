@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -20,13 +21,14 @@ import (
 // api makes the AWS calls for one cluster. Every error is a fault.Error.
 type api struct {
 	aws.Region
-	name  string
-	cache *cache.Expiring
+	name     string
+	cache    *cache.Expiring
+	ssmLocks *sync.Map
 }
 
 func (d *Driver) api(ctx context.Context, scope fleet.Scope, cluster string) (api, error) {
 	region, err := d.cloud.Region(ctx, scope)
-	return api{region, cluster, d.cache}, err
+	return api{region, cluster, d.cache, &d.ssmLocks}, err
 }
 
 // resource is what a control plane, a node group and an add-on have in common.

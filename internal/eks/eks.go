@@ -35,7 +35,8 @@ type Driver struct {
 	cloud *aws.Cloud
 	poll  time.Duration
 
-	cache *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
+	cache    *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
+	ssmLocks sync.Map        // a *sync.Mutex for each recommendation, by its key in the cache
 
 	mu         sync.Mutex
 	slots      map[slotKey]chan struct{}

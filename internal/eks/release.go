@@ -98,6 +98,10 @@ func (a api) recommend(ctx context.Context, groups []ekstypes.NodeGroup, refresh
 
 func (a api) recommendation(ctx context.Context, name string, refresh bool) *recommendation {
 	key := a.Scope.String() + " " + name
+	// Clusters that ask at once wait for the first one's read, which ssmTimeout ends.
+	lock, _ := a.ssmLocks.LoadOrStore(key, new(sync.Mutex))
+	lock.(*sync.Mutex).Lock()
+	defer lock.(*sync.Mutex).Unlock()
 	if known, ok := a.cache.Get(key); ok && !refresh {
 		r := known.(*recommendation)
 		if _, again := r.served.LoadOrStore(a.name, true); !again {

@@ -1,11 +1,17 @@
 package eks
 
 import (
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
 
@@ -28,4 +34,24 @@ func TestEachLinuxAMITypeHasItsOwnParameter(t *testing.T) {
 	}
 	_, name := amiType("AL2023_ARM_64_STANDARD").parameters("v1.32", "1.32.3-20250610")
 	testkit.WantEqual(t, name, alias("al2023@v20250610").parameters("v1.32")[1])
+}
+
+func TestClustersThatAskAtOnceShareOneReadOfSSM(t *testing.T) {
+	box := testkit.Must(sandbox.Start(time.Hour))
+	t.Cleanup(box.Close)
+	driver := NewDriver(aws.NewAt(box.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1}), DefaultPoll)
+	name, _ := amiType("AL2023_x86_64_STANDARD").parameters("v1.33", "")
+
+	got := make([]string, 20)
+	var asking sync.WaitGroup
+	for i := range got {
+		a := testkit.Must(driver.api(t.Context(), fleet.Scope{}, fmt.Sprint("prod-", i)))
+		asking.Go(func() { got[i] = a.recommendation(t.Context(), name, false).Value })
+	}
+	asking.Wait()
+
+	for _, release := range got {
+		testkit.WantEqual(t, release, box.AWS().RecommendedRelease("AL2023_x86_64_STANDARD", "1.33"))
+	}
+	testkit.WantEqual(t, len(box.AWS().CallTimes("ssm:")), 1)
 }
