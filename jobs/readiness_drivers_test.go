@@ -31,7 +31,7 @@ import (
 // assessed is what readiness says of a cluster.
 type assessed struct {
 	t testing.TB
-	fleet.Assessment
+	*fleet.Assessment
 }
 
 // assess probes a cluster, and has the readiness job check it for a minor. It fails the test if that job asks for any write.

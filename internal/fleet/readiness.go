@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -98,8 +100,9 @@ type ClusterReadiness struct {
 	ReadinessRecord
 
 	sortName    string
-	nodesUnread bool // its kubelets may be older than they were
-	reached     int  // the oldest minor among its control plane and its kubelets
+	labelKeys   unique.Handle[string] // equal in clusters whose labels have the same keys
+	nodesUnread bool                  // its kubelets may be older than they were
+	reached     int                   // the oldest minor among its control plane and its kubelets
 	// basis changes with what a probe can see of the verdict's grounds, so that the verdict is then renewed.
 	basis string
 }
@@ -111,6 +114,7 @@ func NewClusterReadiness(c Cluster, addons AddonScan, record ReadinessRecord) *C
 		ID: c.ID, Name: c.Name, Labels: c.Labels, Kind: c.Kind, Version: c.Version, Minor: version.Minor, Problem: c.Problem, Refusal: c.WhyNotUpgradable(),
 		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, nodesUnread: c.Report.NodesProblem != "", reached: version.Minor,
 	}
+	r.labelKeys = unique.Make(strings.Join(slices.Sorted(maps.Keys(c.Labels)), ","))
 	for _, running := range []string{c.Report.Version, c.Report.OldestKubelet} {
 		if v, err := ParseVersion(running); err == nil {
 			r.reached = min(r.reached, v.Minor)
@@ -155,11 +159,11 @@ func (r ReadinessRecord) index(minor int) int {
 }
 
 // assessment returns the stored assessment for a minor, or a new one.
-func (r ReadinessRecord) assessment(minor int) Assessment {
+func (r ReadinessRecord) assessment(minor int) *Assessment {
 	if i := r.index(minor); i >= 0 {
-		return r.Assessments[i]
+		return &r.Assessments[i]
 	}
-	return Assessment{Minor: minor, Verdict: VerdictUnknown}
+	return &Assessment{Minor: minor, Verdict: VerdictUnknown}
 }
 
 func (r *ReadinessRecord) set(a Assessment) {
@@ -187,7 +191,7 @@ func (c *ClusterReadiness) Ask(minor int, now time.Time) bool {
 	if minor = c.target(minor); c.Minor == 0 || c.has(minor) {
 		return false
 	}
-	a := c.assessment(minor)
+	a := *c.assessment(minor)
 	a.AskedAt, a.Asked = now, true
 	c.set(a)
 	c.prune(now)
@@ -204,7 +208,7 @@ func (c *ClusterReadiness) Due(now time.Time) (minor int, asked bool) {
 	if c.Minor == 0 || c.Problem != "" {
 		return 0, false
 	}
-	if next := c.assessment(c.Next()); c.needsRun(next, now) {
+	if next := *c.assessment(c.Next()); c.needsRun(next, now) {
 		return next.Minor, false
 	}
 	for _, a := range c.Assessments {
@@ -236,7 +240,7 @@ type ReadinessRun struct {
 
 // Record stores a run. One that failed leaves the last verdict in place, and so does a check whose read failed.
 func (c *ClusterReadiness) Record(run ReadinessRun, now time.Time) {
-	a, before := c.assessment(run.Minor), run.Before.assessment(run.Minor)
+	a, before := *c.assessment(run.Minor), *run.Before.assessment(run.Minor)
 	if !a.TriedAt.Equal(before.TriedAt) { // another run has overtaken this one
 		return
 	}

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 )
 
 // ReadinessRow is one cluster's verdict for one minor.
 type ReadinessRow struct {
-	Cluster *ClusterReadiness
-	Assessment
+	Cluster     *ClusterReadiness
+	*Assessment // shared, like the cluster
 	// Old is set if the verdict could not be renewed, or is more than two days old. Why says which.
 	Old bool
 }
@@ -20,7 +21,7 @@ type ReadinessRow struct {
 // Row returns the cluster's verdict for a minor, which may be NextMinor.
 func (c *ClusterReadiness) Row(minor int, now time.Time) ReadinessRow {
 	if minor = c.target(minor); c.has(minor) {
-		return ReadinessRow{c, Assessment{Minor: minor, Verdict: VerdictThere}, c.Problem != "" || c.nodesUnread && c.Minor == minor}
+		return ReadinessRow{c, &Assessment{Minor: minor, Verdict: VerdictThere}, c.Problem != "" || c.nodesUnread && c.Minor == minor}
 	}
 	a := c.assessment(minor)
 	return ReadinessRow{c, a, !a.At.IsZero() && (c.Problem != "" || a.Problem != "" || now.Sub(a.At) > 2*ReadinessInterval)}
@@ -208,17 +209,15 @@ func (r Readiness) ByLabel(key string) []LabelGroup {
 
 // LabelKeys lists the labels that the clusters have.
 func (r Readiness) LabelKeys() []string {
-	keys := map[string]bool{}
-	var previous []string // most clusters have the same keys, and looking those up is quicker than ranging over a map
-	for i := range r.Rows {
-		labels := r.Rows[i].Cluster.Labels
-		if len(labels) == len(previous) && !slices.ContainsFunc(previous, func(key string) bool { _, has := labels[key]; return !has }) {
-			continue
-		}
-		previous = previous[:0]
-		for key := range labels {
-			keys[key], previous = true, append(previous, key)
-		}
+	// Most clusters have the same keys, so one of each kind is read.
+	examples := map[unique.Handle[string]]*ClusterReadiness{}
+	for _, row := range r.Rows {
+		examples[row.Cluster.labelKeys] = row.Cluster
 	}
-	return slices.Sorted(maps.Keys(keys))
+	var keys []string
+	for _, c := range examples {
+		keys = slices.AppendSeq(keys, maps.Keys(c.Labels))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

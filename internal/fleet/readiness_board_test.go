@@ -116,3 +116,13 @@ func TestPagesOfAnySizeGiveEachRowOnceAndInOrder(t *testing.T) {
 	_, err := quarter().Page(fleet.Query{Sort: "name", Cursor: testkit.Must(quarter().Page(fleet.Query{Limit: 1})).Next})
 	testkit.WantError(t, err, fault.Invalid, "cursor")
 }
+
+func TestLabelKeysAreThoseOfEveryCluster(t *testing.T) {
+	var clusters []*fleet.ClusterReadiness
+	for i, labels := range []map[string]string{
+		{"team": "shop", "env": "prod"}, {"team": "data", "env": "dev"}, nil, {"team": "shop", "region": "eu"}, {"env": "prod"},
+	} {
+		clusters = append(clusters, clusterAt(fmt.Sprint(i), "v1.34.1", func(c *fleet.Cluster) { c.Labels = labels }))
+	}
+	testkit.WantEqual(t, fleet.NewReadiness(clusters, fleet.NextMinor, newYear).LabelKeys(), []string{"env", "region", "team"})
+}

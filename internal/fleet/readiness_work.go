@@ -61,22 +61,21 @@ var WorkOrders = []WorkOrder{ByUnblocked, BySupport}
 // Work groups the findings by cause: blockers first, then what could not be checked, then warnings.
 func (r Readiness) Work(order WorkOrder) (items []WorkItem) {
 	index := map[FindingKey]int{}
-	var seen []FindingKey
+	var seen []int // the items that the row has counted in
 	for i := range r.Rows {
 		row, blockers, blocker := &r.Rows[i], 0, 0
 		seen = seen[:0]
 		for j := range row.Findings {
 			f := &row.Findings[j]
 			key := f.Key()
-			if slices.Contains(seen, key) {
-				continue
-			}
-			seen = append(seen, key)
 			at, known := index[key]
 			if !known {
 				at, index[key] = len(items), len(items)
 				items = append(items, WorkItem{FindingKey: key, Optional: true, Example: f.Message})
+			} else if slices.Contains(seen, at) {
+				continue
 			}
+			seen = append(seen, at)
 			if items[at].add(f, row.Cluster.Support); f.Outcome == Blocker {
 				blockers, blocker = blockers+1, at
 			}

@@ -11,7 +11,7 @@ import (
 func TestReadyClustersGetOneRolloutForEachTarget(t *testing.T) {
 	row := func(id string, target int, env string, picksPatch bool) fleet.ReadinessRow {
 		c := &fleet.ClusterReadiness{ID: id, Labels: map[string]string{"environment": env}, PicksPatch: picksPatch}
-		return fleet.ReadinessRow{Cluster: c, Assessment: fleet.Assessment{Minor: target, Verdict: fleet.VerdictReady}}
+		return fleet.ReadinessRow{Cluster: c, Assessment: &fleet.Assessment{Minor: target, Verdict: fleet.VerdictReady}}
 	}
 	r := fleet.Readiness{Rows: []fleet.ReadinessRow{
 		row("a", 35, "Production", true), row("b", 34, "prod", false), row("c", 35, "", true), row("d", 34, "dev", false), row("e", 35, "staging", true),
