@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 	"time"
-	"unique"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -100,9 +98,9 @@ type ClusterReadiness struct {
 	ReadinessRecord
 
 	sortName    string
-	labelKeys   unique.Handle[string] // equal in clusters whose labels have the same keys
-	nodesUnread bool                  // its kubelets may be older than they were
-	reached     int                   // the oldest minor among its control plane and its kubelets
+	labels      []label
+	nodesUnread bool // its kubelets may be older than they were
+	reached     int  // the oldest minor among its control plane and its kubelets
 	// basis changes with what a probe can see of the verdict's grounds, so that the verdict is then renewed.
 	basis string
 }
@@ -112,9 +110,9 @@ func NewClusterReadiness(c Cluster, addons AddonScan, record ReadinessRecord) *C
 	version, _, _ := ParseTarget(c.Version)
 	r := &ClusterReadiness{
 		ID: c.ID, Name: c.Name, Labels: c.Labels, Kind: c.Kind, Version: c.Version, Minor: version.Minor, Problem: c.Problem, Refusal: c.WhyNotUpgradable(),
-		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record, sortName: strings.ToLower(c.Name) + " " + c.ID, nodesUnread: c.Report.NodesProblem != "", reached: version.Minor,
+		Upgrading: c.State == Upgrading, PicksPatch: c.PicksPatch(), Addons: addons, ReadinessRecord: record,
+		sortName: strings.ToLower(c.Name) + " " + c.ID, labels: labelsOf(c.Labels), nodesUnread: c.Report.NodesProblem != "", reached: version.Minor,
 	}
-	r.labelKeys = unique.Make(strings.Join(slices.Sorted(maps.Keys(c.Labels)), ","))
 	for _, running := range []string{c.Report.Version, c.Report.OldestKubelet} {
 		if v, err := ParseVersion(running); err == nil {
 			r.reached = min(r.reached, v.Minor)

@@ -1,13 +1,9 @@
 package fleet
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
-	"unique"
 )
 
 // ReadinessRow is one cluster's verdict for one minor.
@@ -167,57 +163,4 @@ func deadline(end time.Time) int64 {
 		return math.MaxInt64
 	}
 	return end.Unix()
-}
-
-// LabelGroup is the clusters that have one value of a label.
-type LabelGroup struct {
-	Value   string
-	Missing bool // they lack the label
-	VerdictCounts
-	Support time.Time // the first end of support among those that are not there yet
-}
-
-// ByLabel groups the rows by a label's value, the group with the most blocked clusters first.
-func (r Readiness) ByLabel(key string) []LabelGroup {
-	groups, missing := map[string]*LabelGroup{}, LabelGroup{Missing: true}
-	for i := range r.Rows {
-		row := &r.Rows[i]
-		value, has := row.Cluster.Labels[key]
-		g := groups[value]
-		if !has {
-			g = &missing
-		} else if g == nil {
-			g = &LabelGroup{Value: value}
-			groups[value] = g
-		}
-		if g.add(row); row.Verdict != VerdictThere && deadline(row.Cluster.Support) < deadline(g.Support) {
-			g.Support = row.Cluster.Support
-		}
-	}
-	var sorted []LabelGroup
-	for _, g := range groups {
-		sorted = append(sorted, *g)
-	}
-	slices.SortFunc(sorted, func(a, b LabelGroup) int {
-		return cmp.Or(b.Blocked-a.Blocked, b.Unknown-a.Unknown, strings.Compare(a.Value, b.Value))
-	})
-	if missing.Total() > 0 {
-		sorted = append(sorted, missing)
-	}
-	return sorted
-}
-
-// LabelKeys lists the labels that the clusters have.
-func (r Readiness) LabelKeys() []string {
-	// Most clusters have the same keys, so one of each kind is read.
-	examples := map[unique.Handle[string]]*ClusterReadiness{}
-	for _, row := range r.Rows {
-		examples[row.Cluster.labelKeys] = row.Cluster
-	}
-	var keys []string
-	for _, c := range examples {
-		keys = slices.AppendSeq(keys, maps.Keys(c.Labels))
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
