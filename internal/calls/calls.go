@@ -18,17 +18,18 @@ const (
 	Kubernetes Target = "kubernetes"
 	AWS        Target = "aws"
 	Checks     Target = "checks"
+	Forge      Target = "forge"
 )
 
 var durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 	Name:    "slipway_outside_call_duration_seconds",
-	Help:    "Time until a cluster, AWS or a check's server began to answer. Each attempt counts.",
+	Help:    "Time until a cluster, AWS, a forge or a check's server began to answer. Each attempt counts.",
 	Buckets: []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},
 }, []string{"target", "outcome"})
 
 // Collector returns the metrics. Each series starts at zero, so that a rate sees the first failure.
 func Collector() prometheus.Collector {
-	for _, target := range []Target{Kubernetes, AWS, Checks} {
+	for _, target := range []Target{Kubernetes, AWS, Checks, Forge} {
 		for _, outcome := range []string{"ok", "denied", "throttled", "client-error", "server-error", "no-answer", "cancelled"} {
 			durations.WithLabelValues(string(target), outcome)
 		}

@@ -26,6 +26,8 @@ type Event struct {
 	ClusterName string // stored too, because audit events outlive the cluster
 	UpgradeID   string
 	RolloutID   string // set only for events about the rollout itself
+	// PullRequest is the address of the pull request that the event is about, for its notice. It is not stored.
+	PullRequest string
 }
 
 // TimelineRetention is how long a finished upgrade keeps the timeline events that are not audit events.

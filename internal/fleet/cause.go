@@ -54,6 +54,7 @@ const (
 	CauseOutage         Cause = "api-outage"
 	CauseCredential     Cause = "credential"
 	CauseAWS            Cause = "aws-call"
+	CauseSync           Cause = "not-applied"
 )
 
 // Advice is the title and remedy that users see for a cause.
@@ -99,6 +100,7 @@ var Causes = []Advice{
 	{CauseOutage, "An API server is unreachable", "Slipway waits, and continues when it is reachable again. If that takes long, check the load balancer, etcd and the control plane's machines."},
 	{CauseCredential, "A credential is rejected", "Replace the credentials of the imported cluster, or renew the discovered cluster's kubeconfig Secret."},
 	{CauseAWS, "A call to AWS fails", "Slipway retries after throttling and outages. If IAM denies an action, grant it to the role that Slipway uses."},
+	{CauseSync, "Flux does not apply the repository", "Act on Flux's message with another commit, or resume what is suspended. Slipway goes on once the cluster has the change."},
 }
 
 // DefineCause adds a cause that only one driver finds. Call it only to initialize a package-level variable.

@@ -48,6 +48,7 @@ type Observation struct {
 	Job       string // the ID of a provider's job that is making the step's change, whoever started it
 	JobFailed bool   // that job failed or was rolled back
 	LastJob   string // for a step that has not started, the ID of the last job on its object
+	Sync      Sync   // set only while the cluster lacks some of a change that a tool applies
 }
 
 // MachineState is a machine's part in a roll.

@@ -35,6 +35,10 @@ type Plan struct {
 	// NoWayBack says why the driver could not undo ImageChanges, as a clause. It is empty if it can.
 	NoWayBack string `json:"noWayBack,omitempty"`
 	Reverts   string `json:"reverts,omitempty"` // the ID of the upgrade that this plan undoes
+	// Repository gets the pull requests, if any step has one.
+	Repository RepositoryRef `json:"repository,omitzero"`
+	// MarkedAs are the names by which a comment in the repository may refer to the cluster.
+	MarkedAs []string `json:"markedAs,omitempty"`
 }
 
 // Image is the machine image of one group.
@@ -111,6 +115,10 @@ type Step struct {
 	Where  string `json:"where,omitempty"`  // for a hosted cluster, a sentence that says where the changes go in the tool's code
 	// Switches are the template references that a tool must change. For a copy, it is the reference that will point to the copy.
 	Switches []TemplateSwitch `json:"switches,omitempty"`
+	// PullRequest is set if Slipway proposes the change itself, instead of asking a user to commit it.
+	PullRequest *PullRequestPlan `json:"pullRequest,omitempty"`
+	// Edit is the driver's offer to make the change by a pull request. It is zero if no edit of a file could make it, and is not stored.
+	Edit Edit `json:"-"`
 
 	// The remaining fields are not part of the plan. Upgrade.Step fills them in.
 	Attempt         WriteAttempt    `json:"-"`

@@ -88,13 +88,14 @@ const DefaultMaxRunning = 50
 
 // Rules are the config file's settings for upgrades. The zero value restricts nothing.
 type Rules struct {
-	Catalog    Catalog
-	Calendar   Calendar
-	Policies   []PolicyRule
-	ManagedBy  ManagedBy
-	Checks     []TeamCheck
-	Addons     AddonCatalog
-	MaxRunning int // zero means no limit
+	Catalog      Catalog
+	Calendar     Calendar
+	Policies     []PolicyRule
+	ManagedBy    ManagedBy
+	Checks       []TeamCheck
+	Repositories Repositories
+	Addons       AddonCatalog
+	MaxRunning   int // zero means no limit
 }
 
 // PolicyFor returns the strictest of the policies that match.

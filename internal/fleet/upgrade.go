@@ -109,6 +109,9 @@ type Progress struct {
 	Failing      bool         `json:"failing,omitempty"` // the last Observation.Failing
 	Drifted      bool         `json:"drifted,omitempty"` // the last read found the change reverted, altered or failed
 
+	PullRequests []PullRequest `json:"pullRequests,omitempty"` // the oldest first; a retry may replace one
+	AwaitsTool   bool          `json:"awaitsTool,omitempty"`   // the repository has the change, and the tool has yet to apply it
+
 	Issues     []HealthIssue `json:"issues,omitempty"` // new health issues, if they are all that blocks the step
 	Size       int           `json:"size,omitempty"`   // the group's smallest size since the write
 	NewestNode time.Time     `json:"newest,omitzero"`  // the newest Node's creation time at the step's first observation
