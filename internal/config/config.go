@@ -50,6 +50,7 @@ type File struct {
 	Checks     []checkConfig     `yaml:"checks"`
 	Addons     []addons.Entry    `yaml:"addons"`
 
+	Repositories     []repositoryConfig      `yaml:"repositories"`
 	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
 
 	OIDC        *oidcConfig `yaml:"oidc"`
@@ -113,7 +114,7 @@ func load(text []byte, getenv func(string) string) (c Config, err error) {
 	if *root.err != nil {
 		return c, *root.err
 	}
-	c.sections, c.hasKeys, err = digestSections(text, c.Rules.Checks)
+	c.sections, c.hasKeys, err = digestSections(text, c.Rules)
 	return c, err
 }
 

@@ -15,7 +15,7 @@ import (
 
 // digestSections returns a digest of each top-level key that has a value. Comments, quotes and the order of keys do not count.
 // It also reports whether the text is a YAML mapping at all, which an empty file or one of comments is not.
-func digestSections(text []byte, checks []fleet.TeamCheck) (digests map[string]string, hasKeys bool, err error) {
+func digestSections(text []byte, rules fleet.Rules) (digests map[string]string, hasKeys bool, err error) {
 	var sections map[string]yaml.Node
 	if err := yaml.Unmarshal(input.Text(text), &sections); err != nil {
 		return nil, false, input.SyntaxError(err)
@@ -26,8 +26,14 @@ func digestSections(text []byte, checks []fleet.TeamCheck) (digests map[string]s
 			digests[key] = digestNode(&node, map[*yaml.Node]string{})
 		}
 	}
-	if len(checks) > 0 { // a caFile can change while the text does not
-		digests["checks"] = digest(append(display.Strings(checks, func(c fleet.TeamCheck) string { return c.CA }), digests["checks"])...)
+	// A file that a key names can change while the text does not.
+	for key, files := range map[string][]string{
+		"checks":       display.Strings(rules.Checks, func(c fleet.TeamCheck) string { return c.CA }),
+		"repositories": display.Strings(rules.Repositories, func(r fleet.Repository) string { return digest(r.CA, string(r.App.PrivateKey)) }),
+	} {
+		if len(files) > 0 {
+			digests[key] = digest(append(files, digests[key])...)
+		}
 	}
 	return digests, sections != nil, nil
 }

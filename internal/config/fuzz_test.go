@@ -22,7 +22,7 @@ func FuzzAConfigIsRefusedInOneLineOrCanBeUsed(f *testing.F) {
 		"windows: [{name: night, timeZone: europe/berlin, days: [sat], start: '22:00', end: '04:00', selector: {env: prod}}]",
 		"freezes: [{name: winter, from: 2026-12-20, until: 2027-01-04 08:00, selector: '!canary'}]",
 		"approvalPolicies: [{name: prod, approvals: 2, expiresAfter: 7d}]\nmaxRunningUpgrades: 5",
-		addonsConfig,
+		addonsConfig, repositoriesConfig,
 		"catalog: [{version: v1.34.1, images: {vsphere: ubuntu}}]",
 		"aws: {regions: [eu-west-1], accounts: [{name: b, roleArn: 'arn:aws:iam::222222222222:role/a'}]}",
 		"notifications: [{name: chat, type: slack, url: 'http://127.0.0.1:1/a', events: [a]}]\nexternalUrl: https://example.com",

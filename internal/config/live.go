@@ -11,7 +11,7 @@ import (
 )
 
 // reloadable lists the top-level keys that take effect without a restart. They make up Rules and Endpoints.
-var reloadable = []string{"addons", "approvalPolicies", "catalog", "checks", "freezes", "managedBy", "maxRunningUpgrades", "notifications", "windows"}
+var reloadable = []string{"addons", "approvalPolicies", "catalog", "checks", "freezes", "managedBy", "maxRunningUpgrades", "notifications", "repositories", "windows"}
 
 // Live is the config file of a running server.
 type Live struct {

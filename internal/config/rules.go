@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxRules     = 200 // in each of windows, freezes, approvalPolicies and managedBy
+	maxRules     = 200 // in each of windows, freezes, approvalPolicies, managedBy and repositories
 	maxRunning   = 10_000
 	maxApprovals = 10
 )
@@ -42,6 +42,8 @@ func (c File) rules(e *entry, getenv func(string) string) fleet.Rules {
 		ManagedBy: c.managedBy(e),
 		Catalog:   c.catalog(e),
 		Checks:    readList(e, "checks", c.Checks, maxChecks, func(item checkConfig, e *entry) fleet.TeamCheck { return item.read(e, getenv) }),
+
+		Repositories: c.repositories(e, getenv),
 	}
 }
 

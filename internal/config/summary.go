@@ -17,7 +17,7 @@ import (
 	"slipway/internal/notify"
 )
 
-// Summary describes the config as pairs of a heading and a text. It omits tokens, and each receiver's URL and secret.
+// Summary describes the config as pairs of a heading and a text. It omits tokens and keys, and each receiver's URL and secret.
 func (c Config) Summary() [][2]string {
 	receivers := display.Strings(c.Endpoints, func(to notify.Endpoint) string { return fmt.Sprintf("%s (%s)", to.Receiver.Name, to.Receiver.Kind) })
 	utilities := "the default"
@@ -48,6 +48,7 @@ func (c Config) Summary() [][2]string {
 		{"Checks", cmp.Or(strings.Join(display.Strings(r.Checks, checkSummary), ", "), "none")},
 		{"Templates", cmp.Or(strings.Join(kinds, ", "), "only the kinds that are built in")},
 		{"Managed by", cmp.Or(strings.Join(tools, ", "), "what is detected")},
+		{"Repositories", cmp.Or(strings.Join(display.Strings(r.Repositories, repositorySummary), "; "), "none")},
 		{"Calendar", display.Count(len(r.Calendar.Windows), "window") + ", " + display.Count(len(r.Calendar.Freezes), "freeze")},
 		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
 	}
@@ -86,6 +87,21 @@ func catalogSummary(catalog fleet.Catalog) string {
 
 func checkSummary(c fleet.TeamCheck) string {
 	return fmt.Sprintf("%s (%s, %s, every %s)", c.Name, c.Type, cmp.Or(string(c.Selector), "all clusters"), c.Interval)
+}
+
+func repositorySummary(r fleet.Repository) string {
+	parts := []string{string(r.Forge), r.URL, "branch " + r.Branch}
+	if r.Path != "" {
+		parts = append(parts, "folder "+r.Path)
+	}
+	credential, merger := "with a token", "a person merges"
+	if r.App.ID != "" {
+		credential = "as the app " + r.App.ID
+	}
+	if r.Merge {
+		merger = "Slipway merges"
+	}
+	return fmt.Sprintf("%s (%s)", r.Name, strings.Join(append(parts, cmp.Or(string(r.Selector), "all clusters"), credential, merger), ", "))
 }
 
 func (a *AWS) summary() string {
