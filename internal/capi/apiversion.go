@@ -13,7 +13,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// showAsApplied renders each step's YAML in the API version that the tool applies, so that it fits the user's manifest.
+// showAsApplied renders each step's YAML and Edit in the API version that the tool applies, so that it fits the user's manifest.
 // The step itself is still evaluated in the version that Slipway reads.
 func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 	for i, step := range plan.Steps {
@@ -42,7 +42,11 @@ func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 			if !slices.Contains(plan.Warnings, warning) {
 				plan.Warnings = append(plan.Warnings, warning)
 			}
-		} else if plan.Steps[i].Commit, err = stepYAML(converted); err != nil {
+			plan.Steps[i].Edit = fleet.Edit{}
+			continue
+		}
+		plan.Steps[i].Edit = convertEdit(step.Edit, converted)
+		if plan.Steps[i].Commit, err = stepYAML(converted); err != nil {
 			return err
 		}
 	}

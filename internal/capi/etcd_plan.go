@@ -101,6 +101,7 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 	if template != nil {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: etcdTemplateField, Old: e.Spec.Template.Name, New: template.Object.Name})
 	}
+	p.noteValues(roll.Object, roll.Object, roll.Changes...)
 	// The controller removes this annotation when it is done, and a sync from Git would keep putting it back.
 	if len(roll.Changes) > 0 && p.tool() == "" {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: annotationField(upgradingAnnotation), New: "true"})

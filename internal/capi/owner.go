@@ -102,12 +102,16 @@ func (p *Planner) throughOwner(groups []group) error {
 		start.Changes = slices.Insert(start.Changes, 0, e.Version)
 	}
 
+	p.noteValues(groups[0].ref, e.Object, e.Version)
+	p.noteValues(groups[0].ref, e.Object, e.ControlPlane.Changes...)
+
 	controlPlane := start
 	if e.Etcd == nil {
 		p.checkEtcd()
 		p.addCopy(fleet.PhaseControlPlane, e.ControlPlane.Copy)
 	} else {
 		start.Changes, start.Awaits = append(start.Changes, e.Etcd.Changes...), p.etcd.ref()
+		p.noteValues(p.etcd.ref(), e.Object, e.Etcd.Changes...)
 		if e.Etcd.Reimages {
 			start.Replaces = p.etcdMembers()
 		}
@@ -126,6 +130,7 @@ func (p *Planner) throughOwner(groups []group) error {
 		case owned:
 			release := awaiting(p.settled, g, edit)
 			release.Changes, release.From = edit.Changes, g.writtenVersion
+			p.noteValues(g.ref, e.Object, edit.Changes...)
 			p.addCopy(fleet.PhaseWorkers, edit.Copy)
 			p.add(fleet.PhaseWorkers, p.title(g, release), release)
 		case p.Request.AnyPatch:

@@ -32,6 +32,7 @@ type Planner struct {
 	left       []string // the groups that stay as they are
 	superseded []string // the groups whose roll the plan takes over
 	warnings   []string
+	meanings   map[place]meaning // of the fields that a comment in a repository can mark
 	// ignoresCatalog is set if the catalog's images do not suit the cluster's distribution.
 	ignoresCatalog bool
 	imageNotes
@@ -40,6 +41,7 @@ type Planner struct {
 
 func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	p.copies, p.moves, p.reverts = map[fleet.Ref]machineimage.Pin{}, map[string]imageMove{}, len(p.Request.Revert) > 0
+	p.meanings = map[place]meaning{}
 	groups, err := p.check(now)
 	if err != nil {
 		return fleet.Plan{}, err
@@ -187,6 +189,7 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 	if next.Template != "" {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: g.templateField, Old: g.spec.Infrastructure.Name, New: next.Template})
 	}
+	p.noteValues(g.ref, g.ref, roll.Changes...)
 	roll.Changes = append(roll.Changes, also...)
 	p.addCopy(phase, next.Copy)
 	p.add(phase, p.title(g, roll), roll)

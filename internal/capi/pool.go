@@ -142,6 +142,9 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	if c.from.get("spec.refreshPreferences.disable") == "true" {
 		p.Warn("%s has its instance refresh disabled, so the roll of %s waits until you replace each instance", m.Template, g.ref.Name)
 	}
+	for i, change := range c.changes {
+		p.noteMeaning(m.group, step.Object, change.Field, imageValueName(i, change))
+	}
 	p.add(fleet.PhaseWorkers, "Set the image of "+g.ref.Name, step)
 	p.poolImages = append(p.poolImages, step.Object)
 	return nil

@@ -50,7 +50,7 @@ func (p *Planner) delegateToTool() (err error) {
 	p.noteSwitches()
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		if step := &p.steps[i]; len(step.Changes) > 0 && step.Object.Kind != machineKind { // no repository holds a Machine
-			step.Tool = tool
+			step.Tool, step.Edit = tool, p.editOf(*step)
 			step.Commit, err = stepYAML(*step)
 		}
 	}

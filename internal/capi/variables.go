@@ -107,7 +107,7 @@ func (v *variableImages) add(g group, l listed) error {
 // change sets the variable behind each field that changes, such as a URL and its checksum.
 func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) error {
 	image := changes[0]
-	for _, c := range changes {
+	for i, c := range changes {
 		held := v.variablesOf(c.Old, l)
 		if len(held) == 0 && l.ownHold {
 			held = v.formerHoldersOf(c.Old, l)
@@ -116,6 +116,9 @@ func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) er
 		case len(held) > 0 && c.New != "":
 			if err := v.set(m, held, c.New); err != nil {
 				return err
+			}
+			for _, variable := range held {
+				v.noteMeaning(m.group, refTo(v.cluster.APIVersion, "Cluster", v.cluster.Meta), variable.Field, imageValueName(i, c))
 			}
 		case c == image:
 			return fault.Errorf(fault.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", m.Name, v.class.class())

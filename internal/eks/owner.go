@@ -52,6 +52,7 @@ func (p *planner) change(step fleet.Step, r resource) {
 	step.Object = r.ref
 	if step.Tool = p.ownerOf(r).Tool; step.Tool != "" {
 		step.Where, step.Commit = p.inCode(step)
+		step.Edit = p.editOf(step)
 	}
 	p.add(step)
 }
