@@ -49,6 +49,11 @@ type Event struct {
 	RolloutID   string    `json:"rolloutId,omitempty"`
 }
 
+// EventOf returns what is stored of an event.
+func EventOf(e fleet.Event) Event {
+	return Event{At: e.At, Actor: e.Actor, Action: e.Action, Message: e.Message, ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID}
+}
+
 // The content types of an export.
 const (
 	CSV       = "text/csv; charset=utf-8"
@@ -61,7 +66,7 @@ var exports = map[string]struct {
 }{
 	// Without the byte-order mark, Excel takes the file for Latin-1.
 	"csv":   {CSV, "\ufeffat,actor,action,message,clusterId,clusterName,upgradeId,rolloutId\n", writeRow},
-	"jsonl": {JSONLines, "", func(w io.Writer, e fleet.Event) error { return json.NewEncoder(w).Encode(Event(e)) }},
+	"jsonl": {JSONLines, "", func(w io.Writer, e fleet.Event) error { return json.NewEncoder(w).Encode(EventOf(e)) }},
 }
 
 // batchTimeout replaces the server's timeout for a whole response, which a long export would exceed.

@@ -16,7 +16,7 @@ import (
 // Event is a line of the audit trail or of a timeline.
 type Event handlers.Event
 
-func eventOf(e fleet.Event) Event { return Event(e) }
+func eventOf(e fleet.Event) Event { return Event(handlers.EventOf(e)) }
 
 func (a *api) eventRoutes() {
 	handle(a, operation{"listAudit", http.MethodGet, "/audit", account.Viewer, "List the audit trail, newest first", 0}, a.listAudit)
