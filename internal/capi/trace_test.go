@@ -147,7 +147,7 @@ func (tr *trace) load() error {
 
 	// The steps are those that the planner makes of the last moment before the first patch.
 	p := Planner{objects: tr.frames[tr.controlPlane.patched-1].objects}
-	p.moves = map[string]imageMove{}
+	p.moves, p.meanings = map[string]imageMove{}, map[place]meaning{}
 	if p.Request.Version, err = fleet.ParseVersion(meta.New); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type Management struct {
 }
 
 // NewManagement starts a management cluster that serves Cluster API's groups at apiVersion: "v1beta1" or "v1beta2".
-// It also serves etcdadm's and EKS Anywhere's.
+// It also serves etcdadm's, EKS Anywhere's and Flux's.
 func NewManagement(host *sim.Host, name, apiVersion string) *Management {
 	m := &Management{
 		Server:   kubesim.NewServer(host, name, "v1.34.1", withClusterAPI(apiVersion)).WithNodes(3),
@@ -164,5 +164,8 @@ func withClusterAPI(version string) apiserver.API {
 		apiserver.APIGroup(anywhere.EtcdGroup, "v1beta1", kindEtcd),
 		apiserver.APIGroup(k8s.GroupAnywhere, "v1alpha1", k8s.KindCluster, "Bundles", "EKSARelease", "TinkerbellTemplateConfig",
 			"VSphereMachineConfig", "CloudStackMachineConfig", "NutanixMachineConfig", "TinkerbellMachineConfig"),
+		apiserver.APIGroup("kustomize.toolkit.fluxcd.io", "v1", k8s.KindKustomization),
+		apiserver.APIGroup("helm.toolkit.fluxcd.io", "v2", k8s.KindHelmRelease),
+		apiserver.APIGroup("source.toolkit.fluxcd.io", "v1", k8s.KindGitRepository),
 	)
 }

@@ -33,6 +33,10 @@ const (
 	KindNodePool  = "NodePool"
 	KindNodeClaim = "NodeClaim"
 	KindNodeClass = "EC2NodeClass"
+
+	KindKustomization = "Kustomization"
+	KindHelmRelease   = "HelmRelease"
+	KindGitRepository = "GitRepository"
 )
 
 // The API groups, labels and annotations that more than one simulator knows.
@@ -48,6 +52,8 @@ func Plural(kind string) string {
 	switch name := strings.ToLower(kind); {
 	case kind == "Bundles":
 		return name
+	case kind == KindGitRepository:
+		return "gitrepositories"
 	case strings.HasSuffix(name, "s"):
 		return name + "es"
 	default:
