@@ -11,9 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"slipway/internal/fleet"
 	"slipway/internal/sandbox/apiserver"
 	awssim "slipway/internal/sandbox/aws"
 	capisim "slipway/internal/sandbox/capi"
+	forgesim "slipway/internal/sandbox/forge"
 	kubesim "slipway/internal/sandbox/kube"
 	monitoringsim "slipway/internal/sandbox/monitoring"
 	"slipway/internal/sandbox/sim"
@@ -53,13 +55,16 @@ func (s *Sandbox) AddManagement(name, apiVersion string) *capisim.Management {
 	return capisim.NewManagement(s.Host, name, apiVersion)
 }
 
-// Interceptor receives every request to the sandbox's API servers, AWS and monitoring. It may call serve, or answer in its own way.
+// AddForge adds a stand-in for GitHub or GitLab, with one repository.
+func (s *Sandbox) AddForge(kind fleet.Forge) *forgesim.Forge { return forgesim.Start(s.Host, kind) }
+
+// Interceptor receives every request to the sandbox's API servers, AWS, forges and monitoring. It may call serve, or answer in its own way.
 type Interceptor func(w http.ResponseWriter, r Request, serve func(http.ResponseWriter))
 
 // Request is an intercepted request.
 type Request struct {
 	*http.Request
-	// Name gives the operation and its object, and is the same on every run: "PATCH machinedeployments/prod-a", "ec2:CreateTags" or "prometheus".
+	// Name gives the operation and its object, and is the same on every run: "PATCH machinedeployments/prod-a", "ec2:CreateTags", "forge POST pulls" or "prometheus".
 	Name   string
 	Body   []byte
 	Writes bool // true unless the request is known to be a read
@@ -84,6 +89,9 @@ var apiPrefix = regexp.MustCompile(`^/clusters/\w+/(apis?/([^/]+/)?v[^/]+/(names
 
 func describeRequest(r *http.Request, body []byte) Request {
 	if name, writes, ok := awssim.DescribeRequest(r, body); ok {
+		return Request{r, name, body, writes}
+	}
+	if name, writes, ok := forgesim.DescribeRequest(r); ok {
 		return Request{r, name, body, writes}
 	}
 	if name, ok := monitoringsim.DescribeRequest(r); ok {
