@@ -37,11 +37,13 @@ type Client interface {
 type Snapshot struct {
 	Commit string
 	Files  map[string][]byte // by path from the repository's root, byte for byte as Git stores them
+
+	tree map[string]entry // all that is below the folder, wanted or not
 }
 
 // Commit is a change to push.
 type Commit struct {
-	Parent  Snapshot
+	Parent  Snapshot // as Read returned it
 	Branch  string
 	Message string
 	Files   map[string][]byte // the new content; a path that Parent lacks is created
