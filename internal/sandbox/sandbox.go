@@ -15,6 +15,7 @@ import (
 	"slipway/internal/sandbox/apiserver"
 	awssim "slipway/internal/sandbox/aws"
 	capisim "slipway/internal/sandbox/capi"
+	fluxsim "slipway/internal/sandbox/flux"
 	forgesim "slipway/internal/sandbox/forge"
 	kubesim "slipway/internal/sandbox/kube"
 	monitoringsim "slipway/internal/sandbox/monitoring"
@@ -57,6 +58,11 @@ func (s *Sandbox) AddManagement(name, apiVersion string) *capisim.Management {
 
 // AddForge adds a stand-in for GitHub or GitLab, with one repository.
 func (s *Sandbox) AddForge(kind fleet.Forge) *forgesim.Forge { return forgesim.Start(s.Host, kind) }
+
+// AddFlux commits the manifests of clusters to a forge, and has Flux apply each later commit to their management cluster.
+func (s *Sandbox) AddFlux(forge *forgesim.Forge, clusters ...*capisim.Cluster) *fluxsim.Flux {
+	return fluxsim.Bootstrap(s.Host, forge, clusters...)
+}
 
 // Interceptor receives every request to the sandbox's API servers, AWS, forges and monitoring. It may call serve, or answer in its own way.
 type Interceptor func(w http.ResponseWriter, r Request, serve func(http.ResponseWriter))
