@@ -205,6 +205,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		if p.Attempt.JobFailed { // keep any other job's ID, or a stale read could start a second job
 			p.Attempt = WriteAttempt{After: p.Attempt.Job}
 		}
+		u.retryPull()
 		u.run(now)
 		message = "Retried"
 	case Override:

@@ -15,7 +15,7 @@ type Next int
 // The runner's next actions.
 const (
 	Wait         Next = iota // until something changes
-	Write                    // store the upgrade, then apply the step
+	Write                    // store the upgrade, then apply the step, or push, open or merge its pull request
 	Observe                  // observe the next step at once
 	RunPreflight             // run preflight, record that, and observe again
 	RunChecks                // run the checks that DueChecks names, record that, and observe again
@@ -27,7 +27,11 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a user acted while the cluster was being read
 	}
-	if u.atChecks(seen, now) {
+	if u.rereadPull(seen) {
+		return Observe
+	}
+	seen, ask := u.judgePull(seen, now)
+	if ask == "" && u.atChecks(seen, now) {
 		u.Checks.keep(u.Constraints.Checks, nil)
 		if u.Checks.judge(); u.HeldByCheck() {
 			seen = u.holdForChecks(seen)
@@ -37,7 +41,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	} else {
 		u.Checks.restart(now)
 	}
-	preflightDue := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Delay(now).Why == ""
+	preflightDue := seen.Verdict == NotStarted && ask == "" && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Delay(now).Why == ""
 	if preflightDue && u.Preflight.inBackoff(now) {
 		seen.Verdict, seen.Summary = Waiting, u.pendingStatus()
 	} else if preflightDue {
@@ -83,12 +87,18 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case p.Write == WriteAccepted:
 			u.needAttention(fmt.Sprintf("Someone undid Slipway's change to %s; retry to make it again", object), now)
 		case u.State == Paused:
+		case ask != "" && p.PullRequest().Verdict == Done: // that merge changes no machine, so nothing holds it
+			u.askOfPull(ask)
 		case !u.approved(now):
 			u.awaitApproval(now)
 		case u.scheduleIfDelayed(now):
 		case u.StartedAt.IsZero(): // a check had held it, and it has a slot again
 			u.run(now)
 			return Observe
+		case ask != "":
+			u.askOfPull(ask)
+		case u.Plan.Steps[step].PullRequest != nil:
+			return u.intendPull(now)
 		case u.Plan.Steps[step].Tool != "":
 			u.askForCommit(seen.MissingField, now)
 		default:
@@ -201,6 +211,7 @@ func (u *Upgrade) finishStep(state StepState, now time.Time) Next {
 	i := u.Current()
 	p := &u.Progress[i]
 	p.State, p.EndedAt, p.Issues = state, now, nil
+	p.closePulls("its step has ended without it", now)
 	u.log(now, System, "upgrade.step", p.Summary)
 
 	switch {

@@ -34,8 +34,9 @@ func (u *Upgrade) RecordChecks(results []CheckResult) {
 // atChecks reports whether the team's checks decide the step now. They come after preflight, which can be slow, so that a pass is fresh.
 // Once they hold a write, they go on until they pass, whatever else has come to delay it.
 func (u *Upgrade) atChecks(seen Observation, now time.Time) bool {
-	write := u.Progress[u.Current()].Write
-	if seen.Verdict != NotStarted || u.State == Paused || write == WriteAccepted || write == WriteAsked || u.InEtcdHandOff() {
+	p := u.Progress[u.Current()]
+	asked := p.Write == WriteAsked && p.PullRequest() == nil // the merge of a pull request is a write of its own
+	if seen.Verdict != NotStarted || u.State == Paused || p.Write == WriteAccepted || asked || u.InEtcdHandOff() {
 		return false
 	}
 	return u.HeldByCheck() || u.approved(now) && u.Delay(now).Why == "" && u.preflightPassed(now)

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +39,10 @@ func (u *Upgrade) inFlight() string {
 	switch {
 	case p.Write == "" && p.Attempt.Job == "" && !handedOn:
 		return ""
+	case p.onlyProposed() && p.PullRequest().Verdict == NotStarted:
+		return ""
+	case p.AwaitsTool:
+		return "what is merged still takes effect"
 	case p.Write == WriteAsked && p.AwaitsCommit:
 		return "what is " + step.Tool.participle() + " still takes effect"
 	case p.Drifted:
@@ -63,6 +69,9 @@ func (u *Upgrade) inFlight() string {
 
 // EffectOfEnding describes, as a clause, what ending the upgrade now would leave behind.
 func (u *Upgrade) EffectOfEnding() string {
+	if pr := u.Progress[u.Current()].PullRequest(); pr != nil && pr.unsettled() {
+		return fmt.Sprintf("Slipway closes %s, %s", pr, cmp.Or(u.inFlight(), "what was merged before stays")) + ", and nothing further is opened"
+	}
 	switch inFlight := u.inFlight(); {
 	case inFlight != "" && u.Plan.Steps[u.Current()].Tool != "":
 		return inFlight + ", and Slipway asks for nothing further"
@@ -80,7 +89,7 @@ func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 	for i, step := range u.Plan.Steps {
 		switch p := u.Progress[i]; {
 		case !step.rolls() || len(step.Changes) == 0 || step.Phase == PhaseEarlyAddons || step.Phase == PhaseEtcd && step.Awaits == Ref{}:
-		case p.Write != "" && !p.AwaitsCommit || p.State == StepDone || p.Early:
+		case p.Write != "" && !p.onlyProposed() && (!p.AwaitsCommit || p.AwaitsTool) || p.State == StepDone || p.Early:
 			moved = true
 		case moved && step.Phase == PhaseWorkers:
 			groups = append(groups, step.Subject().String())
@@ -102,6 +111,8 @@ func (u *Upgrade) PauseEffect() string {
 	effect := "no further step starts"
 	if inFlight := u.inFlight(); inFlight != "" {
 		effect = inFlight + ", and " + effect
+	} else if pr := u.Progress[u.Current()].PullRequest(); pr != nil && pr.State == PullOpen {
+		effect = pr.String() + " stays open, Slipway does not merge it, and " + effect
 	}
 	return effect + u.handOffNote()
 }
@@ -156,7 +167,7 @@ func (u *Upgrade) lastSet(object Ref, c Change, before int) string {
 		if step.Object != object || j < 0 {
 			continue
 		}
-		if p.Write != "" || p.State == StepDone {
+		if p.Write != "" && !p.onlyProposed() || p.State == StepDone {
 			break
 		}
 		value = step.Changes[j].Old
@@ -170,7 +181,7 @@ func (u *Upgrade) holdsNote() string {
 	if len(holds) == 0 {
 		return ""
 	}
-	if u.Progress[u.Current()].AwaitsCommit {
+	if p := u.Progress[u.Current()]; p.AwaitsCommit && p.PullRequest() == nil {
 		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + display.ListNames(holds)
 	}
 	return ". Still in place, until you remove it or finish with a new upgrade: " + display.ListNames(holds)

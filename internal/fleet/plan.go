@@ -14,7 +14,7 @@ import (
 
 // Plan is every change that an upgrade will make. It never changes once stored.
 //
-// Its JSON is its identity. A field added later must be omitted when empty, or
+// Its JSON, less its diffs, is its identity. A field added later must be omitted when empty, or
 // the approvals of stored plans would no longer match.
 type Plan struct {
 	ClusterID   string   `json:"clusterId"`
@@ -37,8 +37,6 @@ type Plan struct {
 	Reverts   string `json:"reverts,omitempty"` // the ID of the upgrade that this plan undoes
 	// Repository gets the pull requests, if any step has one.
 	Repository RepositoryRef `json:"repository,omitzero"`
-	// MarkedAs are the names by which a comment in the repository may refer to the cluster.
-	MarkedAs []string `json:"markedAs,omitempty"`
 }
 
 // Image is the machine image of one group.
@@ -59,6 +57,7 @@ type UnknownImage struct {
 
 // Hash identifies the plan. An approval is valid for one hash only.
 func (p Plan) Hash() string {
+	p.Steps = withoutDiffs(p.Steps)
 	text, _ := json.Marshal(p) // strings, bools and slices of them cannot fail
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:])

@@ -156,8 +156,9 @@ func (p Preflight) summary() string {
 func (u *Upgrade) Begun() bool { return slices.ContainsFunc(u.Progress, Progress.begun) }
 
 // begun ignores a write that is only intended, since that may be hours old and never have been applied.
+// It ignores an open pull request too, so that preflight runs again before the merge.
 func (p Progress) begun() bool {
-	return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone)
+	return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone) && !p.onlyProposed()
 }
 
 // atCheckpoint reports whether preflight must run before the next write. That applies to the upgrade's first write,

@@ -1,6 +1,12 @@
 package fleet
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"slipway/internal/display"
+)
 
 // PullState is how far a pull request has got.
 type PullState string
@@ -47,13 +53,41 @@ type PullStatus struct {
 // PullRequest is Slipway's record of one pull request of a step.
 type PullRequest struct {
 	PullStatus
-	Branch   string    `json:"branch"`
-	Commit   string    `json:"commit,omitempty"` // what Slipway pushed; it merges no other
-	OpenedAt time.Time `json:"openedAt,omitzero"`
-	ReadAt   time.Time `json:"readAt,omitzero"`   // when the forge last said so
-	Problem  string    `json:"problem,omitempty"` // why the last call to the forge failed, with the remedy
+	Branch  string  `json:"branch"`
+	Commit  string  `json:"commit,omitempty"`  // what Slipway pushed; it merges no other
+	Verdict Verdict `json:"verdict,omitempty"` // the driver's latest, on the cluster alone
+
+	OpenedAt  time.Time `json:"openedAt,omitzero"`
+	ChangedAt time.Time `json:"changedAt,omitzero"`
+	ReadAt    time.Time `json:"readAt,omitzero"`   // when the forge last answered
+	CalledAt  time.Time `json:"calledAt,omitzero"` // when it was last asked; zero makes a read due
+	Problem   string    `json:"problem,omitempty"` // why the last call failed, with the remedy
+	Refused   bool      `json:"refused,omitempty"` // that problem will not pass by itself
+
+	Merging      bool      `json:"merging,omitempty"` // stored before Slipway's first try to merge it
+	MergeTriedAt time.Time `json:"mergeTriedAt,omitzero"`
+	MergeProblem string    `json:"mergeProblem,omitempty"` // why that try has not merged it
+
+	Retried  bool `json:"retried,omitempty"`  // it is to be replaced if the next read finds it closed or in conflict, and pushed anew if it finds none
+	Replaced bool `json:"replaced,omitempty"` // the step needs another
 	// CloseBecause is set, as a clause, once Slipway is to close it.
 	CloseBecause string `json:"closeBecause,omitempty"`
+	Abandoned    bool   `json:"abandoned,omitempty"` // Slipway has given up closing it
+}
+
+func (pr PullRequest) String() string {
+	if pr.Number == 0 {
+		return "any pull request from the branch " + pr.Branch
+	}
+	return fmt.Sprint("pull request #", pr.Number)
+}
+
+// failingNames returns the end of a sentence that says that checks fail.
+func (pr PullRequest) failingNames() string {
+	if len(pr.Failing) == 0 {
+		return ""
+	}
+	return ": " + display.ListNames(pr.Failing)
 }
 
 // PullStage is what a step shows of its pull request.
@@ -99,8 +133,18 @@ func (p Progress) PullStage(i int) PullStage {
 	}
 }
 
-// unsettled reports whether the forge may have it open.
-func (pr PullRequest) unsettled() bool { return pr.State == PullOpening || pr.State == PullOpen }
+// unsettled reports whether the forge may have it open, and Slipway still looks after it.
+func (pr PullRequest) unsettled() bool {
+	return (pr.State == PullOpening || pr.State == PullOpen) && !pr.Abandoned
+}
+
+func (pr PullRequest) inRepository() bool { return pr.State == PullMerged || pr.State == PullUnneeded }
+
+// onlyProposed reports whether the step has a pull request, and nothing shows that the repository or the cluster has its change.
+func (p Progress) onlyProposed() bool {
+	return len(p.PullRequests) > 0 && p.State != StepDone &&
+		!slices.ContainsFunc(p.PullRequests, func(pr PullRequest) bool { return pr.inRepository() || pr.Verdict == Done })
+}
 
 // Sync is what the GitOps tool reports of applying a step's object. The zero value means no known problem.
 type Sync struct {

@@ -140,7 +140,7 @@ func (p Plan) ownTemplateOf(g Group) string {
 			return strings.HasSuffix(c.Field, "infrastructureRef.name") || c.Field == "spec.infrastructureTemplate.name" || strings.HasSuffix(c.Field, "machineGroupRef.name")
 		})
 		if i >= 0 && step.Subject().String() == g.String() &&
-			!slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Copies() && s.Object.Name == step.Changes[i].New }) {
+			!slices.ContainsFunc(p.TemplateCopies(), func(s Step) bool { return s.Object.Name == step.Changes[i].New }) {
 			return step.Changes[i].New
 		}
 	}

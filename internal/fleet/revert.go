@@ -74,6 +74,9 @@ func (u *Upgrade) CheckNoWriteSince(planned Upgrade) error {
 		if p.Write != u.Progress[i].Write || p.Write == WriteIntended && p.State != StepDone && planned.State == Running {
 			return fault.Errorf(fault.Conflict, "Slipway is writing to %s just now: try again, or cancel first", u.ClusterName)
 		}
+		if !u.State.Final() && (p.AwaitsTool || p.onlyProposed() != u.Progress[i].onlyProposed()) {
+			return fault.Errorf(fault.Conflict, "a change to %s is merged, and the cluster does not have it yet: try again once it has, or undo the merge and cancel first", u.ClusterName)
+		}
 	}
 	return nil
 }

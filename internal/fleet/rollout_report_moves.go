@@ -56,7 +56,7 @@ func (u *Upgrade) move(change ImageChange, steps []int) Move {
 	switch {
 	case last.State == StepDone:
 		m.State, m.EndedAt = MoveDone, last.EndedAt
-	case first.Write == WriteAsked && len(first.Machines) == 0 && (first.AwaitsCommit || first.State == StepFailed):
+	case first.onlyProposed(), first.Write == WriteAsked && len(first.Machines) == 0 && (first.AwaitsCommit || first.State == StepFailed):
 		m.State = MoveAsked
 	case first.Write != "" || first.Early || u.releasedEarlier(steps[0]):
 		m.State = MovePartway
@@ -126,10 +126,13 @@ func (p Plan) imagesOf(step Step) (from, to string) {
 		to, _, _ = strings.Cut(to, " ") // a checksum may follow
 	}
 	own, ofOwner := step.Changes, []Change(nil)
+	for _, made := range p.TemplateCopies() {
+		if step.switchesTo(made) {
+			own = slices.Concat(made.Changes, own)
+		}
+	}
 	for _, other := range p.Steps {
-		if other.Copies() && slices.ContainsFunc(step.Changes, func(c Change) bool { return c.New == other.Object.Name }) {
-			own = slices.Concat(other.Changes, own)
-		} else if other.Object == step.Object {
+		if other.Object == step.Object {
 			ofOwner = append(ofOwner, other.Changes...)
 		}
 	}

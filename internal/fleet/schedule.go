@@ -52,6 +52,7 @@ type Constraints struct {
 	Policy          Policy            // for the current labels
 	RequestCalendar Calendar          // for the labels at request time
 	Checks          []TeamCheck       // for both sets of labels
+	Repository      RepositoryRef     // for the current labels
 
 	Running, MaxRunning int    // how many other upgrades are under way, and the limit; zero means no limit
 	RelatedCluster      string // a cluster that is being upgraded, and that manages this one or is managed by it
@@ -70,10 +71,11 @@ func (u *Upgrade) SetConstraints(c Constraints) {
 
 // ConstraintsFor returns the config's constraints on an upgrade, given its cluster's current labels.
 func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints {
+	repository, _ := r.Repositories.For(labels)
 	return Constraints{
 		Labels: labels, Calendar: r.Calendar.For(labels), Policy: r.PolicyFor(labels),
 		RequestCalendar: r.Calendar.For(requestLabels(u.Scheduling.Labels, labels)), MaxRunning: r.MaxRunning,
-		Checks: r.ChecksFor(labels, requestLabels(u.Scheduling.Labels, labels)),
+		Checks: r.ChecksFor(labels, requestLabels(u.Scheduling.Labels, labels)), Repository: repository.RepositoryRef,
 	}
 }
 
@@ -139,8 +141,12 @@ func (u *Upgrade) nextOpening(now time.Time) (at time.Time, awaited string, ever
 }
 
 // phaseHasBegun reports whether an earlier step of the current phase has written, so that the phase may run to its end.
+// That never covers a pull request, since the one before it may have been merged days ago.
 func (u *Upgrade) phaseHasBegun() bool {
 	i := u.Current()
+	if u.Plan.Steps[i].PullRequest != nil {
+		return false
+	}
 	first := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == u.Plan.Steps[i].Phase })
 	for j := first; j < i; j++ {
 		// A copy of a template changes no machine, so the phase has not begun with it.

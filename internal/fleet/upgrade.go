@@ -82,7 +82,7 @@ type WriteState string
 const (
 	WriteIntended WriteState = "intended" // stored before the call, so the write may or may not have been applied
 	WriteAccepted WriteState = "accepted"
-	WriteAsked    WriteState = "asked" // a user was asked to make the change with the cluster's tool
+	WriteAsked    WriteState = "asked" // a user was asked to make the change with the cluster's tool, or a pull request proposes it
 )
 
 // Progress is the record of one step.
@@ -228,6 +228,7 @@ func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
 	u.State, u.Status, u.EndedAt, u.UnobservedSince = state, status, now, time.Time{}
 	if p := &u.Progress[u.Current()]; p.State == StepRunning {
 		p.State, p.EndedAt, p.AwaitsCommit = StepFailed, now, false
+		p.closePulls("the upgrade has ended as "+string(state), now)
 	}
 }
 
@@ -236,5 +237,11 @@ func (u *Upgrade) log(now time.Time, actor, action, message string) {
 }
 
 func (u *Upgrade) event(at time.Time, actor, action, message string) Event {
-	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: u.ClusterID, ClusterName: u.ClusterName, UpgradeID: u.ID}
+	e := Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: u.ClusterID, ClusterName: u.ClusterName, UpgradeID: u.ID}
+	if u.Plan.Repository != (RepositoryRef{}) {
+		if pr := u.Progress[u.Current()].PullRequest(); pr != nil {
+			e.PullRequest = pr.URL
+		}
+	}
+	return e
 }
