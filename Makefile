@@ -7,6 +7,11 @@ LINT_VERSION       := v2.15.0
 KUBERNETES_VERSION := 1.34.3
 MOTO_VERSION       := 5.1.22
 HELM_VERSION       := 4.2.0
+GITEA_VERSION      := 1.25.5
+TOFU_VERSION       := 1.11.5
+# Flux needs a newer Go, which go list would download for every target.
+FLUX_VERSION       := $(shell awk '$$1 == "github.com/fluxcd/kustomize-controller" && $$2 { print $$2 }' internal/e2e/flux/go.mod)
+FLUX_GO            := GOTOOLCHAIN=go1.27.3 go -C internal/e2e/flux
 # It serves an API that the next minor removes.
 OLD_KUBERNETES_VERSION := 1.31.4
 
@@ -16,11 +21,16 @@ CONTROLLERS := $(CACHE)/cluster-api-$(CAPI_VERSION)
 KUBERNETES  := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
 MOTO        := $(CACHE)/moto-$(MOTO_VERSION)
 HELM        := $(CACHE)/helm-$(HELM_VERSION)
+GITEA       := $(CACHE)/gitea-$(GITEA_VERSION)
+TOFU        := $(CACHE)/opentofu-$(TOFU_VERSION)
+FLUX        := $(CACHE)/flux-$(FLUX_VERSION)
 OLD_KUBERNETES := $(CACHE)/kubernetes-$(OLD_KUBERNETES_VERSION)
 
 KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
 SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
 SLIPWAY_E2E_HELM   ?= $(HELM)/bin/helm
+SLIPWAY_E2E_GITEA  ?= $(GITEA)/bin/gitea
+SLIPWAY_E2E_TOFU   ?= $(TOFU)/bin/tofu
 SLIPWAY_E2E_OLD_APISERVER ?= $(OLD_KUBERNETES)/bin/kube-apiserver
 
 # Where the rig finds the real API server and controllers.
@@ -70,8 +80,10 @@ race: ## Run what make test leaves out: the race detector, and each sweep in ful
 	go test ./internal/fleet
 
 # One package runs at a time, since a crowd of browsers would starve the real controllers.
-e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) $(SLIPWAY_E2E_HELM) $(SLIPWAY_E2E_OLD_APISERVER) ## Run the tests on real API servers, controllers, Helm, moto, Prometheus and Chromium
+e2e: $(FLUX)/kustomize-controller $(FLUX)/crds $(SLIPWAY_E2E_GITEA) $(SLIPWAY_E2E_TOFU)
+e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) $(SLIPWAY_E2E_HELM) $(SLIPWAY_E2E_OLD_APISERVER) ## Run the tests on real API servers, controllers, Flux, Gitea, Helm, OpenTofu, moto, Prometheus and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) SLIPWAY_E2E_HELM=$(SLIPWAY_E2E_HELM) SLIPWAY_E2E_OLD_APISERVER=$(SLIPWAY_E2E_OLD_APISERVER) \
+		SLIPWAY_E2E_FLUX=$(FLUX) SLIPWAY_E2E_GITEA=$(SLIPWAY_E2E_GITEA) SLIPWAY_E2E_TOFU=$(SLIPWAY_E2E_TOFU) \
 		go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
 
 # Debian calls Alertmanager's program prometheus-alertmanager.
@@ -124,6 +136,19 @@ $(CONTROLLERS)/core:
 	go build -C internal/e2e/controllers -o $(@D)/controlplane sigs.k8s.io/cluster-api/controlplane/kubeadm
 	go build -C internal/e2e/controllers -o $@ sigs.k8s.io/cluster-api/core
 
+$(FLUX)/kustomize-controller:
+	$(FLUX_GO) build -o $(@D)/source-controller github.com/fluxcd/source-controller
+	$(FLUX_GO) build -o $@ github.com/fluxcd/kustomize-controller
+
+# With the CRDs beside the programs, a later run needs neither Flux's modules nor its Go.
+$(FLUX)/crds:
+	$(FLUX_GO) mod download github.com/fluxcd/source-controller github.com/fluxcd/kustomize-controller
+	rm -rf $@.part && mkdir -p $@.part
+	set -e; for name in source kustomize; do \
+		cp "$$($(FLUX_GO) list -m -f '{{.Dir}}' github.com/fluxcd/$$name-controller)"/config/crd/bases/*.yaml $@.part; \
+	done
+	mv $@.part $@
+
 $(KUBERNETES)/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd, kube-apiserver, kube-controller-manager and kubectl: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
@@ -136,6 +161,14 @@ $(OLD_KUBERNETES)/bin/kube-apiserver:
 $(HELM)/bin/helm:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need Helm: install micromamba, or set SLIPWAY_E2E_HELM to its path." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(HELM) --channel conda-forge kubernetes-helm=$(HELM_VERSION)
+
+$(GITEA)/bin/gitea:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need Gitea: install micromamba, or set SLIPWAY_E2E_GITEA to its path." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(GITEA) --channel conda-forge gitea=$(GITEA_VERSION)
+
+$(TOFU)/bin/tofu:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need OpenTofu: install micromamba, or set SLIPWAY_E2E_TOFU to the path of tofu." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(TOFU) --channel conda-forge opentofu=$(TOFU_VERSION)
 
 $(MOTO)/bin/moto_server:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need moto: install micromamba, or set SLIPWAY_E2E_MOTO to the path of moto_server." >&2; exit 1; }

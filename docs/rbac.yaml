@@ -99,6 +99,16 @@ rules:
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [bundles, eksareleases]
     verbs: [get]
+  # Which folder Flux applies a cluster from, and why it fails to.
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [get]
+  - apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -42,6 +42,9 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if err == nil {
 		err = m.showAsApplied(ctx, &plan)
 	}
+	if err == nil {
+		err = m.locateEdits(ctx, &plan)
+	}
 	if err == nil && (p.owner != nil || p.controlPlaneKind() != kubeadmKind) {
 		err = m.dryRun(ctx, plan)
 	}
@@ -96,9 +99,12 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	default:
 		seen = o.observe(step, object, time.Now())
 	}
+	if step.Tool == fleet.Flux && !step.Copies() && writeStateOf(object, step).pending {
+		seen.Sync = m.syncOf(ctx, object)
+	}
 	// An owner's failure may be transient: its next successful reconcile clears it. So the step waits.
 	if failure := o.ownerStatus().Failure; failure != "" && seen.Verdict != fleet.Drifted {
-		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want}, nil
+		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want, Sync: seen.Sync}, nil
 	}
 	if err == nil && seen.Verdict == fleet.Waiting && !seen.Failing {
 		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }

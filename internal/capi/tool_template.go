@@ -61,6 +61,9 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Templa
 	switch {
 	case fault.CodeOf(err) == fault.NotFound: // a tool applies its objects in an order of its own
 		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
+		if !old {
+			r.seen.Sync = m.syncOf(ctx, object)
+		}
 	case err != nil:
 		return reference{}, err
 	default:
@@ -102,7 +105,11 @@ func (m management) observeToolCopy(ctx context.Context, o objects, step fleet.S
 	if err != nil || r.name != "" {
 		return r.seen, err
 	}
-	return m.observeCopy(ctx, o, step)
+	seen, err := m.observeCopy(ctx, o, step)
+	if seen.Verdict == fleet.NotStarted || seen.Verdict == fleet.Waiting {
+		seen.Sync = m.syncOf(ctx, object)
+	}
+	return seen, err
 }
 
 // observeSwitch rewrites the step with the template names that the tool chose, evaluates it, and returns both.

@@ -56,12 +56,31 @@ func (m management) watchQueries(ctx context.Context, source fleet.Source, step 
 	if etcd := source.Etcd.Name; etcd != "" {
 		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
 	}
-	if err == nil && step.Copies() && step.Tool != "" { // any other copy is done once written
-		var template kube.Query
-		template, err = m.query(ctx, step.Object)
-		queries = append(queries, template)
+	if err != nil {
+		return nil, err
 	}
-	return queries, err
+	for _, template := range awaitedTemplates(step) {
+		q, err := m.query(ctx, template)
+		if err != nil {
+			return nil, err
+		}
+		queries = append(queries, q)
+	}
+	return queries, nil
+}
+
+// awaitedTemplates returns the templates that a tool is to create during the step. Any other copy is done once written.
+func awaitedTemplates(step fleet.Step) (templates []fleet.Ref) {
+	if step.Copies() && step.Tool != "" {
+		return []fleet.Ref{step.Object}
+	}
+	for _, s := range step.Switches {
+		if i := slices.IndexFunc(step.Changes, func(c fleet.Change) bool { return c.Field == s.Field }); i >= 0 {
+			s.From.Name = step.Changes[i].New
+			templates = append(templates, s.From)
+		}
+	}
+	return templates
 }
 
 func hasPools(source fleet.Source) bool {

@@ -1,0 +1,52 @@
+package capi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// locateEdits gives each edit the folder that Flux applies its object from. A denied read only adds a warning.
+// Any other failure is an error, so that a passing outage cannot change the plan.
+func (m management) locateEdits(ctx context.Context, plan *fleet.Plan) error {
+	var missingRule string
+	for i := range plan.Steps {
+		step := &plan.Steps[i]
+		if step.Tool != fleet.Flux {
+			continue
+		}
+		object, err := m.readManifest(ctx, cmp.Or(step.CopyOf, step.Object), step.Copies())
+		if err != nil {
+			return err
+		}
+		chain, err := m.readFlux(ctx, object)
+		if denied, ok := errors.AsType[*kube.DeniedError](err); ok {
+			missingRule = cmp.Or(missingRule, denied.Rule)
+		} else if err != nil {
+			return err
+		}
+		if len(step.Edit.Values) > 0 {
+			step.Edit.Folder, step.Edit.TargetNamespace = chain.Folder()
+		}
+	}
+	if missingRule != "" {
+		plan.Warnings = append(plan.Warnings, "Slipway may not read Flux's objects, so it may not know which folder Flux applies, or why Flux fails. It lacks an RBAC rule: "+missingRule)
+	}
+	return nil
+}
+
+// syncOf says what Flux reports of applying the object. It only explains a wait, so what cannot be read is left out.
+func (m management) syncOf(ctx context.Context, object kube.Document) fleet.Sync {
+	chain, _ := m.readFlux(ctx, object)
+	return chain.Sync(time.Now())
+}
+
+func (m management) readFlux(ctx context.Context, object kube.Document) (kube.FluxChain, error) {
+	return m.client.ReadFlux(ctx, m.apis, (&unstructured.Unstructured{Object: object}).GetLabels())
+}
