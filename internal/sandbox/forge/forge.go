@@ -37,6 +37,8 @@ const (
 // Settings are what the administrators of a forge and a repository choose.
 type Settings struct {
 	Role Role
+	// ReadOnlyToken limits the token to reading, whatever its user may do.
+	ReadOnlyToken bool
 	// Protected holds the protection of each branch that matches a pattern of path.Match. The token cannot push to those, or delete them.
 	Protected map[string]Protection
 	// MergeMethods are those allowed, of "merge", "squash" and "rebase". GitLab uses the first.
@@ -105,6 +107,7 @@ func Start(host *sim.Host, kind fleet.Forge) *Forge {
 	f.tokens = map[string]time.Time{f.token: {}}
 	f.branches[Branch] = f.putCommit(f.putTree(listing{"README.md": {Regular, f.putBlob([]byte("# Fleet\n"))}}), "Add a README")
 	pages.Handle("/api/", host.Middleware(f.intercepted(api)))
+	f.routePages(pages)
 	f.origin = "http://" + sim.Must(host.Listen(pages))
 	return f
 }
@@ -158,6 +161,8 @@ func (f *Forge) RestoreToken() {
 	defer f.mu.Unlock()
 	f.tokens[f.token] = time.Time{}
 }
+
+func (f *Forge) readOnly() bool { return f.settings.Role == Reader || f.settings.ReadOnlyToken }
 
 func (f *Forge) accepts(token string) bool {
 	expires, known := f.tokens[token]

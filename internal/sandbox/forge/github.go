@@ -41,7 +41,7 @@ func (g github) route(mux *http.ServeMux) {
 		mux.Handle(method+" "+githubAPI+"/repos/{owner}/{repo}"+path, g.serve(g.admitted(handle)))
 	}
 	mux.Handle("GET "+githubAPI+"/repos/{owner}/{repo}/installation", g.serve(g.asApp(g.getInstallation)))
-	mux.Handle("POST "+githubAPI+"/app/installations/{id}/access_tokens", g.serve(g.asApp(g.createInstallationToken)))
+	mux.Handle("POST "+githubAPI+"/app/installations/{id}/access_tokens", g.serve(g.asApp(withBody(g.createInstallationToken))))
 	mux.Handle("/", g.serve(func(call) answer { return githubNotFound }))
 }
 
@@ -83,9 +83,9 @@ func (g github) admitted(handle func(call) answer) func(call) answer {
 			return g.rateLimited(c)
 		case bearer(c) == "" || g.settings.Role == Stranger || !g.isNamedBy(c):
 			return githubNotFound
-		case c.Method != http.MethodGet && g.settings.Role == Reader && isInstallation(c):
+		case c.Method != http.MethodGet && g.readOnly() && isInstallation(c):
 			return githubError(http.StatusForbidden, "Resource not accessible by integration")
-		case c.Method != http.MethodGet && g.settings.Role == Reader:
+		case c.Method != http.MethodGet && g.readOnly():
 			return githubError(http.StatusForbidden, "Resource not accessible by personal access token")
 		}
 		return handle(c)

@@ -58,7 +58,7 @@ func (g github) asApp(handle func(call) answer) func(call) answer {
 
 func (g github) appPermissions() object {
 	access := "write"
-	if g.settings.Role == Reader {
+	if g.readOnly() {
 		access = "read"
 	}
 	return object{"contents": access, "pull_requests": access, "checks": "read", "statuses": "read", "metadata": "read"}
@@ -71,9 +71,14 @@ func (g github) getInstallation(c call) answer {
 	return ok(object{"id": installationID, "client_id": appClientID, "account": object{"login": g.owner()}, "permissions": g.appPermissions()})
 }
 
-func (g github) createInstallationToken(c call) answer {
+func (g github) createInstallationToken(c call, r struct{ Permissions map[string]string }) answer {
 	if c.PathValue("id") != fmt.Sprint(installationID) {
 		return githubNotFound
+	}
+	for name, wanted := range r.Permissions {
+		if granted := g.appPermissions()[name]; granted != wanted && granted != "write" {
+			return unprocessable("The permissions requested are not granted to this installation.")
+		}
 	}
 	token := installationPrefix + rand.Text()
 	g.tokens[token] = time.Now().Add(g.settings.TokenLifetime)

@@ -34,8 +34,9 @@ func (g gitlab) route(mux *http.ServeMux) {
 		"POST /merge_requests/{number}/notes":    g.onPull(g.createNote),
 	} {
 		method, path, _ := strings.Cut(route, " ")
-		mux.Handle(method+" "+gitlabAPI+"/projects/{project}"+path, g.serve(g.admitted(handle)))
+		mux.Handle(method+" "+gitlabAPI+"/projects/{project}"+path, g.serve(g.authenticated(g.inProject(handle))))
 	}
+	mux.Handle("GET "+gitlabAPI+"/personal_access_tokens/self", g.serve(g.authenticated(g.getToken)))
 	mux.Handle("/", g.serve(func(call) answer { return answer{http.StatusNotFound, object{"error": "404 Not Found"}} }))
 }
 
@@ -56,10 +57,11 @@ func missingParameter(name string) answer {
 	return answer{http.StatusBadRequest, object{"error": name + " is missing"}}
 }
 
-func (g gitlab) admitted(handle func(call) answer) func(call) answer {
+func gitlabToken(c call) string { return cmp.Or(c.Header.Get("Private-Token"), bearer(c)) }
+
+func (g gitlab) authenticated(handle func(call) answer) func(call) answer {
 	return func(c call) answer {
-		token, project := cmp.Or(c.Header.Get("Private-Token"), bearer(c)), c.PathValue("project")
-		switch {
+		switch token := gitlabToken(c); {
 		case g.quota.exceeded():
 			c.header.Set("RateLimit-Limit", "2000")
 			c.header.Set("RateLimit-Remaining", "0")
@@ -68,13 +70,36 @@ func (g gitlab) admitted(handle func(call) answer) func(call) answer {
 			return answer{http.StatusTooManyRequests, []byte("Retry later\n")}
 		case token != "" && !g.accepts(token):
 			return gitlabStatus(http.StatusUnauthorized)
-		case token == "" || g.settings.Role == Stranger || project != fmt.Sprint(projectID) && !strings.EqualFold(project, g.fullName):
+		case c.Method != http.MethodGet && g.settings.ReadOnlyToken:
+			return answer{http.StatusForbidden, object{
+				"error": "insufficient_scope", "error_description": "The request requires higher privileges than provided by the access token.", "scope": "api",
+			}}
+		}
+		return handle(c)
+	}
+}
+
+func (g gitlab) inProject(handle func(call) answer) func(call) answer {
+	return func(c call) answer {
+		switch project := c.PathValue("project"); {
+		case gitlabToken(c) == "" || g.settings.Role == Stranger || project != fmt.Sprint(projectID) && !strings.EqualFold(project, g.fullName):
 			return gitlabNotFound("Project")
 		case c.Method != http.MethodGet && g.settings.Role == Reader:
 			return gitlabStatus(http.StatusForbidden)
 		}
 		return handle(c)
 	}
+}
+
+func (g gitlab) getToken(c call) answer {
+	if gitlabToken(c) == "" {
+		return gitlabStatus(http.StatusUnauthorized)
+	}
+	scope := "api"
+	if g.settings.ReadOnlyToken {
+		scope = "read_api"
+	}
+	return ok(object{"id": 1, "name": "slipway", "active": true, "revoked": false, "scopes": []string{scope}})
 }
 
 func (g gitlab) getProject(call) answer {

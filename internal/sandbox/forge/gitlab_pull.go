@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -98,7 +99,22 @@ func (g gitlab) createMergeRequest(_ call, r gitlabPullRequest) answer {
 		return gitlabError(http.StatusConflict, []string{fmt.Sprint("Another open merge request already exists for this source branch: !", other.number)})
 	}
 	p := &pull{title: r.Title, body: r.Description, branch: r.Source, base: r.Target, head: g.branches[r.Source], deleteBranch: r.RemoveSource}
-	return created(g.wholeMergeRequest(g.open(p)))
+	p.body = g.runQuickActions(g.open(p), p.body)
+	return created(g.wholeMergeRequest(p))
+}
+
+var quickAction = regexp.MustCompile(`(?m)^/(close|merge)[ \r]*(\n|$)`)
+
+// runQuickActions runs two of the commands that GitLab takes from lines of a description or a note, and returns the rest of the text.
+func (g gitlab) runQuickActions(p *pull, text string) string {
+	for _, match := range quickAction.FindAllStringSubmatch(text, -1) {
+		if match[1] == "merge" {
+			g.acceptMergeRequest(p, gitlabPullRequest{})
+		} else if p.isOpen() {
+			p.close()
+		}
+	}
+	return quickAction.ReplaceAllString(text, "")
 }
 
 func (g gitlab) getMergeRequest(p *pull, _ gitlabPullRequest) answer {
@@ -133,11 +149,11 @@ func (g gitlab) acceptMergeRequest(p *pull, r gitlabPullRequest) answer {
 	return ok(g.wholeMergeRequest(p))
 }
 
-func (gitlab) createNote(p *pull, r gitlabPullRequest) answer {
+func (g gitlab) createNote(p *pull, r gitlabPullRequest) answer {
 	if r.Body == "" {
 		return missingParameter("body")
 	}
-	p.comments = append(p.comments, r.Body)
+	p.comments = append(p.comments, g.runQuickActions(p, r.Body))
 	return created(object{"id": len(p.comments), "body": r.Body, "author": object{"username": Bot}})
 }
 
