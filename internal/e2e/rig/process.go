@@ -31,17 +31,22 @@ type process struct {
 
 // spawn starts a program in the background. A failure to start shows in awaitReady.
 func (r *Rig) spawn(name, path string, args ...string) *process {
+	return r.spawnWith(name, func(*exec.Cmd) {}, path, args...)
+}
+
+// spawnWith is spawn for a program that needs more than arguments.
+func (r *Rig) spawnWith(name string, configure func(*exec.Cmd), path string, args ...string) *process {
 	ctx, kill := context.WithCancel(context.Background())
 	p := &process{name: name, logPath: filepath.Join(r.logDir, name+".log"), kill: kill, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
-		p.err = p.run(ctx, path, args)
+		p.err = p.run(ctx, configure, path, args)
 	}()
 	return p
 }
 
 // run returns nil only if ctx ended the program: none of them has a reason to exit.
-func (p *process) run(ctx context.Context, path string, args []string) error {
+func (p *process) run(ctx context.Context, configure func(*exec.Cmd), path string, args []string) error {
 	// The kernel ties the child to the thread that forked it, so keep that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -53,6 +58,7 @@ func (p *process) run(ctx context.Context, path string, args []string) error {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.SysProcAttr = dieWithParent()
+	configure(cmd)
 	err = cmd.Run()
 	if ctx.Err() != nil {
 		return out.Close()

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -117,7 +118,7 @@ func (g *giteaAPI) archive(ctx context.Context, commit, _ string, w io.Writer) e
 
 // push commits on the tip of the base, and not on the snapshot, so it names the blob that each file must still have.
 func (g *giteaAPI) push(ctx context.Context, c Commit) (string, error) {
-	options := gitea.ChangeFilesOptions{Branch: g.base, NewBranch: c.Branch, ForcePush: true, Message: c.Message}
+	options := gitea.ChangeFilesOptions{Branch: g.base, NewBranch: c.Branch, Message: c.Message}
 	for _, path := range c.paths() {
 		file := &gitea.ChangeFileOperation{Operation: "create", Path: path, Content: base64.StdEncoding.EncodeToString(c.Files[path])}
 		if !c.creates(path) {
@@ -126,6 +127,16 @@ func (g *giteaAPI) push(ctx context.Context, c Commit) (string, error) {
 		options.Files = append(options.Files, file)
 	}
 	changed, _, err := g.sdk(ctx).ChangeFiles(g.owner, g.name, options)
+	if rejectionOf(err).mentions("branch already exists") {
+		// Gitea cannot force a branch. Deleting one closes its pull requests from a queue, which could catch the next, so avoid that if possible.
+		if id, err := g.pushedBefore(ctx, c); id != "" || err != nil {
+			return id, err
+		}
+		if err := g.deleteBranch(ctx, c.Branch); err != nil {
+			return "", err
+		}
+		changed, _, err = g.sdk(ctx).ChangeFiles(g.owner, g.name, options)
+	}
 	if r := rejectionOf(err); r.mentions("sha does not match", "file already exists", "file does not exist", "object does not exist") {
 		return "", fault.Errorf(fault.Conflict, "a file changed on the branch %s after Slipway read it%s; a retry edits it afresh", g.base, r.quote())
 	}
@@ -133,6 +144,26 @@ func (g *giteaAPI) push(ctx context.Context, c Commit) (string, error) {
 		return "", err
 	}
 	return changed.Commit.SHA, nil
+}
+
+// pushedBefore returns the ID of the branch's last commit if that makes just this change to the same parent.
+func (g *giteaAPI) pushedBefore(ctx context.Context, c Commit) (string, error) {
+	id, err := g.tip(ctx, c.Branch)
+	if err != nil {
+		return "", err
+	}
+	commit, _, err := g.sdk(ctx).GetSingleCommit(g.owner, g.name, id)
+	if err != nil || len(commit.Parents) != 1 || commit.Parents[0].SHA != c.Parent.Commit || len(commit.Files) != len(c.Files) {
+		return "", err
+	}
+	for _, file := range commit.Files {
+		wanted, found := c.Files[file.Filename]
+		content, _, err := g.sdk(ctx).GetFile(g.owner, g.name, id, file.Filename)
+		if !found || err != nil || !bytes.Equal(content, wanted) {
+			return "", nil //nolint:nilerr // the commit may have removed the file; replacing the branch is always right
+		}
+	}
+	return id, nil
 }
 
 func (g *giteaAPI) deleteBranch(ctx context.Context, branch string) error {
