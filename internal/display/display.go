@@ -22,6 +22,12 @@ var encodedDenial = regexp.MustCompile(`(Encoded authorization failure message:)
 // HasCredential reports whether the text has a URL that carries a credential.
 func HasCredential(text string) bool { return urlCredential.MatchString(text) }
 
+// plainLink matches an http or https URL that has no credential, no query, and no character that could end a link in a chat or in Markdown.
+var plainLink = regexp.MustCompile(`^https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?(/[\w./%~+-]*)?$`)
+
+// Link returns an address that another server gave, or "" if it is not safe to link to.
+func Link(address string) string { return plainLink.FindString(address) }
+
 // Sanitize makes text from a cluster safe to quote: one short, printable line, without URL credentials or AWS's encoded denial message.
 func Sanitize(text string) string {
 	text = encodedDenial.ReplaceAllString(text, "$1 …")

@@ -53,3 +53,19 @@ func TestASpanIsAsCoarseAsSpeech(t *testing.T) {
 		testkit.WantEqual(t, display.Duration(d), want)
 	}
 }
+
+func TestOnlyAPlainWebAddressIsLinkedTo(t *testing.T) {
+	for _, address := range []string{"https://example.com/a/b.c/-/merge_requests/7", "http://127.0.0.1:3000/a/b/pulls/1", "http://[::1]:80/a"} {
+		if got := display.Link(address); got != address {
+			t.Errorf("%q becomes %q", address, got)
+		}
+	}
+	for _, address := range []string{
+		"javascript:alert(1)", "mailto:a@example.com", "//example.com", "/a", "https://ada:hush@example.com/a", "https://example.com/a?token=hush",
+		"https://example.com/a|b><!channel", "https://example.com/a) @here", "https://example.com/a\n", "x\nhttps://example.com/a",
+	} {
+		if got := display.Link(address); got != "" {
+			t.Errorf("%q becomes %q", address, got)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/selector"
 )
@@ -16,6 +17,7 @@ type EventType string
 const (
 	OnApprovalNeeded EventType = "approval-needed"
 	OnCommitNeeded   EventType = "commit-needed"
+	OnMerged         EventType = "merged"
 	OnStalled        EventType = "stalled"
 	OnFailed         EventType = "failed"
 	OnFinished       EventType = "finished"
@@ -27,7 +29,7 @@ const (
 )
 
 // EventTypes lists the types that a receiver can subscribe to.
-var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable, OnReadiness}
+var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnMerged, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable, OnReadiness}
 
 // announced maps each audit action that raises a notice to its event type and the end of its title.
 var announced = map[string]struct {
@@ -39,6 +41,9 @@ var announced = map[string]struct {
 	"rollout.hold":            {OnApprovalNeeded, "needs approval"},
 	"upgrade.commit":          {OnCommitNeeded, "is waiting for your change"},
 	"upgrade.remind":          {OnCommitNeeded, "is still waiting for your change"},
+	"upgrade.pull-open":       {OnCommitNeeded, "has opened a pull request"},
+	"upgrade.pull-failing":    {OnCommitNeeded, "has a pull request whose checks fail"},
+	"upgrade.pull-merged":     {OnMerged, "has had its pull request merged"},
 	"upgrade.stall":           {OnStalled, "has stalled"},
 	"upgrade.needs-attention": {OnFailed, "needs attention"},
 	"upgrade.fail":            {OnFailed, "has failed"},
@@ -68,6 +73,8 @@ type Notice struct {
 	UpgradeID   string `json:"upgradeId,omitempty"`
 	RolloutID   string `json:"rolloutId,omitempty"`
 
+	PullRequestURL string `json:"pullRequestUrl,omitempty"` // safe to link to
+
 	// Only the weekly summary has these. Its lines may contain text from a cluster.
 	Details   []string       `json:"details,omitempty"`
 	Readiness *VerdictCounts `json:"readiness,omitempty"`
@@ -84,7 +91,7 @@ func New(e fleet.Event, rollout fleet.Rollout) Notice {
 	}
 	return Notice{
 		EventType: TypeOf(e), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].titleEnd, Message: e.Message, Path: path,
-		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
+		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID, PullRequestURL: display.Link(e.PullRequest),
 	}
 }
 

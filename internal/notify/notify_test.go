@@ -57,6 +57,22 @@ func TestAWebhookGetsJSONSignedAtTheTimeOfTheAttempt(t *testing.T) {
 	testkit.Check(senderTo(server.URL).Send(t.Context(), delivery, at.Add(time.Minute)))
 }
 
+func TestANoticeLinksToItsPullRequestIfThatIsAPlainAddress(t *testing.T) {
+	const link = "https://git.example.com/platform/fleet/pulls/7"
+	bodies := func(address string) (chat, webhook string) {
+		n := notice.New(fleet.Event{Action: "upgrade.pull-open", ClusterName: "prod", UpgradeID: "u1", PullRequest: address}, fleet.Rollout{})
+		var message struct{ Text string }
+		testkit.Check(json.Unmarshal(slackBody(n, "https://slipway.example.com"), &message))
+		return message.Text, string(webhookBody(n, ""))
+	}
+	if chat, webhook := bodies(link); !strings.HasSuffix(chat, "<"+link+"|Open the pull request>") || !strings.Contains(webhook, `"pullRequestUrl":"`+link+`"`) {
+		t.Errorf("got %s and %s", chat, webhook)
+	}
+	if chat, webhook := bodies(link + "><!channel"); strings.Contains(chat+webhook, "git.example") {
+		t.Errorf("got %s and %s", chat, webhook)
+	}
+}
+
 func TestAnAnswerIsJudgedByItsStatusAndNeverFollowedOrQuoted(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := listen(t, func(http.ResponseWriter, *http.Request) { followed.Store(true) })

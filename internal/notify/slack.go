@@ -18,8 +18,12 @@ func slackBody(n notice.Notice, link string) []byte {
 	for _, detail := range n.Details {
 		lines = append(lines, "• "+inert(detail))
 	}
+	links := "<" + strings.ReplaceAll(link, "&", "&amp;") + "|Open in Slipway>"
+	if n.PullRequestURL != "" {
+		links += " · <" + n.PullRequestURL + "|Open the pull request>"
+	}
 	body, _ := json.Marshal(map[string]any{ // strings cannot fail
-		"text":         strings.Join(lines, "\n") + "\n<" + strings.ReplaceAll(link, "&", "&amp;") + "|Open in Slipway>",
+		"text":         strings.Join(append(lines, links), "\n"),
 		"unfurl_links": false,
 	})
 	return body

@@ -27,12 +27,14 @@ type payloadData struct {
 	UpgradeID   string `json:"upgradeId,omitempty"`
 	RolloutID   string `json:"rolloutId,omitempty"`
 
+	PullRequestURL string `json:"pullRequestUrl,omitempty"`
+
 	Details   []string              `json:"details,omitempty"`
 	Readiness *notice.VerdictCounts `json:"readiness,omitempty"`
 }
 
 func webhookBody(n notice.Notice, link string) []byte {
-	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID, n.Details, n.Readiness}
+	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID, n.PullRequestURL, n.Details, n.Readiness}
 	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // cannot fail: the notice was decoded from JSON
 	return body
 }
