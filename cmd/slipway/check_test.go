@@ -1,8 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func TestConfigCheckSaysWhatItUnderstoodAndNoSecret(t *testing.T) {
@@ -29,6 +35,36 @@ notifications: [{name: oncall, type: slack, urlFromEnv: CHAT}]`))
 			t.Errorf("want %q and no secret in:\n%s", want, got)
 		}
 	}
+}
+
+func TestConfigCheckTestsTheAccessToEachRepositoryOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	simulated := testkit.Must(sandbox.Start(time.Hour))
+	t.Cleanup(simulated.Close)
+	hub, lab := simulated.AddForge(fleet.GitHub).Repository(), simulated.AddForge(fleet.GitLab).Repository()
+	check := func(branch string, flags ...string) command {
+		c := slipway(append([]string{"config", "check", "--config", configFile(t, fmt.Sprintf(`repositories:
+- {name: hub, type: github, url: %q, apiUrl: %q, tokenFromEnv: HUB, branch: %s, selector: env=prod, merge: true}
+- {name: lab, type: gitlab, url: %q, tokenFromEnv: LAB, path: ./clusters/}`, hub.URL, hub.APIURL, branch, lab.URL))}, flags...)...)
+		c.env = map[string]string{"HUB": string(hub.Token), "LAB": string(lab.Token)}
+		return c
+	}
+	wantSaid := func(got string, texts ...string) {
+		t.Helper()
+		for _, want := range texts {
+			if !strings.Contains(got, want) || strings.Contains(got, string(hub.Token)) || strings.Contains(got, string(lab.Token)) {
+				t.Errorf("want %q and no token in:\n%s", want, got)
+			}
+		}
+	}
+	wantSaid(check("gone").succeeds(t), "branch gone, env=prod, with a token, Slipway merges)", "folder clusters, all clusters, with a token, a person merges)")
+	wantSaid(check("main", "--test-access").succeeds(t), "ok      hub", "ok      lab")
+
+	var out strings.Builder
+	bad := check("gone", "--test-access")
+	err := run(t.Context(), bad.args, process{stdout: &out, stderr: &out, getenv: func(name string) string { return bad.env[name] }})
+	wantSaid(fmt.Sprint(&out, err), "FAILED  hub: ", "no branch gone", "ok      lab", "the test of access failed for hub")
+	slipway("config", "check", "--test-access").fails(t, "no repositories to test")
 }
 
 func TestConfigCheckNamesTheKeyAtFault(t *testing.T) {
