@@ -21,6 +21,10 @@ const clusterState = `CASE
 const awaitedTool = `coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (
 	SELECT u.plan -> 'steps' -> step.key ->> 'git' FROM json_each(u.progress) step WHERE step.value ->> 'awaitsCommit') END, '')`
 
+// awaitsMerge is [fleet.Upgrade.AwaitsMerge] in SQL.
+const awaitsMerge = `CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN EXISTS (
+	SELECT 1 FROM json_each(u.progress) WHERE value ->> 'awaitsCommit' AND value -> 'pullRequests' IS NOT NULL AND value -> 'awaitsTool' IS NULL) ELSE 0 END`
+
 // acceptsInstallations ignores warnings, because warnings never block.
 const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
 
@@ -35,7 +39,7 @@ var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), coalesce(u.kind, ''), c.created_at, c.checked_at, c.seen_at,
 		c.access, c.hosted, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterRollout + `,
-		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + awaitedTool + `, ` + clusterWarnings,
+		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + awaitedTool + `, ` + awaitsMerge + `, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0 AND (u.rollout_id = '' OR u.started_at > 0)
@@ -45,7 +49,7 @@ var clusters = table[fleet.Cluster]{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, &c.UpgradeKind, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
 			asJSON(&c.Access), asJSON(&c.Hosted), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID, &c.Reserved, &c.QueuedUpgradeID,
-			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, asJSON(&c.Warnings),
+			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, &c.AwaitsMerge, asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",

@@ -35,10 +35,10 @@ const members = `SELECT ` + memberColumns + ` FROM members m LEFT JOIN upgrades 
 
 const memberColumns = `m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
 		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
-		` + awaitedTool + `, coalesce(CASE WHEN m.reserved THEN u.checks END, '{}')`
+		` + awaitedTool + `, ` + awaitsMerge + `, coalesce(CASE WHEN m.reserved THEN u.checks END, '{}')`
 
 func memberFields(m *fleet.Member) []any {
-	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool, asJSON(&m.Upgrade.Checks)}
+	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool, &m.Upgrade.AwaitsMerge, asJSON(&m.Upgrade.Checks)}
 }
 
 // RolloutWithoutMembers returns one rollout without its members.

@@ -51,6 +51,9 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	page.Inventory, page.Upgrade = cluster.Inventory(nodes), cluster.UpgradeInventory(nodes)
 	page.Readiness, page.Addons = readiness, p.Rules().Addons
 	page.Calendar, page.RunsOn = p.Rules().Calendar.For(cluster.Labels), cluster.Platform(nodes)
+	if repository, found := p.Rules().Repositories.For(cluster.Labels); found {
+		page.Repository = repository.RepositoryRef
+	}
 	var err error
 	if page.Patch.Hop, err = p.Rules().Catalog.Patch(cluster); err != nil {
 		page.Patch.Refusal = fault.MessageOf(err)

@@ -9,7 +9,7 @@ import (
 // ConfigStatus shows when the config file was last loaded, and the checks that are in force.
 func (p *Pages) ConfigStatus(c echo.Context) error {
 	v := p.view(c)
-	return render(c, v, v.Config(p.Config.Status(), p.Rules().Checks), nil)
+	return render(c, v, v.Config(p.Config.Status(), p.Rules()), nil)
 }
 
 // ReloadConfig reads the config file now.

@@ -13,7 +13,7 @@ import (
 
 var reportColumns = []string{
 	"cluster", "clusterId", "wave", "state", "from", "to", "moved", "startedAt", "endedAt", "requestedBy", "approvedBy", "approvals", "exceptions",
-	"checks", "checkResults", "reverted", "left", "upgradeIds", "rolloutId",
+	"checks", "checkResults", "reverted", "left", "upgradeIds", "rolloutId", "pullRequests",
 }
 
 // reportAsCSV has one row for each cluster. A cell with several items has one on each line.
@@ -25,6 +25,7 @@ func reportAsCSV(r fleet.RolloutReport) ([]byte, error) {
 			formatUTC(c.StartedAt, time.RFC3339), formatUTC(c.EndedAt, time.RFC3339),
 			asText(r.Requester.Name), asText(approversOf(c)), cellOf(c.Approvals, describeApproval), cellOf(c.Exceptions, describeEvent),
 			c.CheckVerdict(), cellOf(c.CheckTotals, describeCheck), c.Reverted(), asText(c.Left), strings.Join(c.UpgradeIDs, " "), r.ID,
+			cellOf(c.PullRequests, func(pr fleet.PullRequest) string { return fmt.Sprintf("%s (%s)", pr.URL, pr.State) }),
 		})
 	}
 	return asCSV(rows)

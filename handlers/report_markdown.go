@@ -13,7 +13,7 @@ import (
 
 // reportAsMarkdown describes a rollout for a change ticket.
 func reportAsMarkdown(r fleet.RolloutReport, now time.Time) []byte {
-	var decisions, clusters, moves, exceptions, checks, left []row
+	var decisions, clusters, moves, pulls, exceptions, checks, left []row
 	for _, e := range r.Decisions {
 		decisions = append(decisions, row{stamp(e.At), e.Actor, e.Message})
 	}
@@ -22,6 +22,9 @@ func reportAsMarkdown(r fleet.RolloutReport, now time.Time) []byte {
 		clusters = append(clusters, row{name, c.WaveName, c.State(), versionsOf(c), stamp(c.StartedAt), stamp(c.EndedAt), approversOf(c), c.CheckVerdict(), c.Reverted()})
 		for _, move := range c.Moves {
 			moves = append(moves, row{name, move.Group, describeImage(move.From), describeImage(move.To), move.State, stamp(move.StartedAt), stamp(move.EndedAt)})
+		}
+		for _, pr := range c.PullRequests {
+			pulls = append(pulls, row{name, pr.URL, pr.State, pr.MergedBy, pr.MergeCommit})
 		}
 		for _, e := range c.Exceptions {
 			exceptions = append(exceptions, row{name, stamp(e.At), e.Actor, e.Message})
@@ -39,6 +42,9 @@ func reportAsMarkdown(r fleet.RolloutReport, now time.Time) []byte {
 	m.table("Decisions", row{"At", "By", "Decision and reason"}, decisions, "None.")
 	m.table("Clusters", row{"Cluster", "Wave", "State", "Version", "Began", "Ended", "Approved by", "Checks", "Reverted"}, clusters, "None.")
 	m.table("What moved", row{"Cluster", "Group", "From", "To", "State", "Began", "Ended"}, moves, "No group has moved.")
+	if len(pulls) > 0 {
+		m.table("Pull requests", row{"Cluster", "Pull request", "State", "Merged by", "Merge commit"}, pulls, "")
+	}
 	m.table("Own approvals, overrides and waivers", row{"Cluster", "At", "By", "Decision and reason"}, exceptions, "None.")
 	m.table("Checks", row{"Cluster", "Check", "Results kept", "Last", "At", "Seen"}, checks, "None of the team's checks ran.")
 	m.table("What is left", row{"Cluster", "Wave", "State", "Why"}, left, "Nothing.")

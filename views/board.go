@@ -45,7 +45,7 @@ func heldState(m *fleet.Member) string {
 	case u.State == fleet.Running && len(m.CheckIssues()) > 0:
 		return heldByCheck
 	case u.AwaitedTool != "":
-		return awaitingToolState(u.AwaitedTool)
+		return awaitingToolState(u.AwaitedTool, u.AwaitsMerge)
 	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
 		return string(u.State)
 	}

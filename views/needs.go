@@ -65,6 +65,9 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		n.cause = "Preflight found " + display.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
 	case fleet.AttentionCommit:
 		n.action = display.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb()) + " the change"
+		if u.AwaitsMerge() {
+			n.action = "See the pull request"
+		}
 	case fleet.AttentionAlarm, fleet.AttentionDiagnosedStall:
 		d := u.UrgentDiagnoses()[0]
 		n.cause = d.Cause.Advice().Title + ": " + d.Summary

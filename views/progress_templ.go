@@ -281,12 +281,12 @@ func (v View) steps(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if current && u.AwaitsCommit() {
+			if current && u.AwaitsCommit() && step.PullRequest == nil {
 				templ_7745c5c3_Err = commitNow(u, i).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if current && p.Want > 0 {
+			} else if current && p.Want > 0 && !u.AwaitsCommit() {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<div class=\"gauge\"><progress value=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -365,6 +365,12 @@ func (v View) steps(u *fleet.Upgrade) templ.Component {
 			}
 			if p.Early {
 				templ_7745c5c3_Err = remark(caution, "Moved before its turn").Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			}
+			if len(p.PullRequests) > 0 {
+				templ_7745c5c3_Err = v.pullRequests(u, i).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -74,7 +74,7 @@ func clusterState(c fleet.Cluster) string {
 		return string(fleet.CheckRoll)
 	}
 	if c.State == fleet.Upgrading && c.AwaitedTool != "" {
-		return awaitingToolState(c.AwaitedTool)
+		return awaitingToolState(c.AwaitedTool, c.AwaitsMerge)
 	}
 	return string(c.State)
 }

@@ -37,6 +37,7 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 	m.decisions(decisions)
 	m.imageChanges(u.Plan.ImageChanges)
 	m.plan(u)
+	m.pullRequests(u)
 	m.valuesToRecord(u)
 	m.preflight(u.Preflight)
 	m.health(u)
@@ -67,12 +68,23 @@ func (m *markdown) plan(u *fleet.Upgrade) {
 		if len(step.Changes) == 0 {
 			row(step.Title, state, "reads only", "", "", "")
 		}
-		for _, c := range step.Changes {
-			row(step.Title, state, u.ObjectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
+		for _, write := range append(step.CarriedCopies(), step) {
+			for _, c := range write.Changes {
+				row(step.Title, state, u.ObjectName(write.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
+			}
 		}
 	}
 	for _, warning := range u.Plan.Warnings {
 		m.line("\nWarning: %s.", warning)
+	}
+}
+
+func (m *markdown) pullRequests(u *fleet.Upgrade) {
+	row := m.table("Pull requests", "Step", "Pull request", "State", "Merged by", "Merge commit")
+	for i, step := range u.Plan.Steps {
+		for _, pr := range PullRequests(u, i) {
+			row(step.Title, pr.URL, pr.Label, pr.MergedBy, pr.MergeCommit)
+		}
 	}
 }
 

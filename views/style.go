@@ -23,6 +23,7 @@ const (
 	notReady    = "not-ready"
 	needsCommit = "needs-a-commit"
 	needsChange = "needs-a-change"
+	needsMerge  = "needs-a-merge"
 	overridden  = "overridden-blocker"
 	heldUp      = "held-up"
 	stalled     = "stalled"
@@ -57,6 +58,7 @@ var styles = map[string]style{
 	string(fleet.AwaitingApproval): waiting,
 	needsCommit:                    waiting,
 	needsChange:                    waiting,
+	needsMerge:                     waiting,
 	string(fleet.Running):          busy, // of a step too
 	string(fleet.Paused):           {"warn", "pause"},
 	string(fleet.NeedsAttention):   alarm,

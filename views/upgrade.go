@@ -151,13 +151,16 @@ func upgradeState(u *fleet.Upgrade) string {
 		return heldByCheck
 	}
 	if u.AwaitsCommit() {
-		return awaitingToolState(u.Plan.Steps[u.Current()].Tool)
+		return awaitingToolState(u.Plan.Steps[u.Current()].Tool, u.AwaitsMerge())
 	}
 	return string(u.State)
 }
 
-// awaitingToolState is the state to show while waiting for a change through this tool.
-func awaitingToolState(tool fleet.Tool) string {
+// awaitingToolState is the state to show while waiting for a change through this tool, or for the merge of its pull request.
+func awaitingToolState(tool fleet.Tool, merge bool) string {
+	if merge {
+		return needsMerge
+	}
 	if tool.GitOps() {
 		return needsCommit
 	}

@@ -208,7 +208,7 @@ func (v View) upgrade(page Upgrade) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if u.State != fleet.AwaitingApproval && !u.StartedAt.IsZero() && (u.Begun() || !u.Allows(fleet.Override)) {
+		if hasPullRequests(u) || u.State != fleet.AwaitingApproval && !u.StartedAt.IsZero() && (u.Begun() || !u.Allows(fleet.Override)) {
 			templ_7745c5c3_Err = v.steps(u).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -119,7 +119,7 @@ func (v View) changedQuery(pairs ...string) url.Values {
 
 var labels = map[string]string{
 	"addons": "Add-ons", "early-addons": "Early add-ons", "capa": "Cluster API", "cni": "CNI", "eks": "EKS",
-	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift", "troubled": "In trouble",
+	"etcd": "etcd", "github": "GitHub", "gitlab": "GitLab", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift", "troubled": "In trouble",
 }
 
 // label writes the name of a state, a kind or a phase for people.

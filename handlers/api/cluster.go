@@ -25,7 +25,7 @@ type Cluster struct {
 	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable or missing."`
 	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
 	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade, or else one that is queued in a rollout."`
-	AwaitsCommit     bool              `json:"awaitsCommit,omitempty" doc:"That upgrade waits for a person to commit or apply a change."`
+	AwaitsCommit     bool              `json:"awaitsCommit,omitempty" doc:"That upgrade waits for a person to commit or apply a change, or to merge its pull request."`
 	RolloutID        string            `json:"rolloutId,omitempty" doc:"The active rollout that has it."`
 	CreatedAt        time.Time         `json:"createdAt"`
 	CheckedAt        time.Time         `json:"checkedAt,omitzero"`

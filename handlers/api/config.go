@@ -17,6 +17,8 @@ type Config struct {
 	ProblemSince time.Time   `json:"problemSince,omitzero"`
 	NeedsRestart []string    `json:"needsRestart" nullable:"false" doc:"The keys that have changed since the start, and do not reload."`
 	Checks       []TeamCheck `json:"checks" nullable:"false" doc:"The team's own checks that are in force."`
+
+	Repositories []RepositoryEntry `json:"repositories" nullable:"false" doc:"Where Slipway opens pull requests. The first that selects a cluster wins."`
 }
 
 // TeamCheck is a check from the config file. Its URL may hold a credential, and is never served.
@@ -26,8 +28,15 @@ type TeamCheck struct {
 	Selector string `json:"selector" doc:"The clusters that it applies to. Empty means all."`
 }
 
+// RepositoryEntry is a repository from the config file. Its token or key is never served.
+type RepositoryEntry struct {
+	Repository
+	Selector string `json:"selector" doc:"The clusters that it holds. Empty means all."`
+	AppID    string `json:"appId,omitempty" doc:"The GitHub App that signs in. Absent if a token does."`
+}
+
 func (a *api) configRoutes() {
-	handle(a, operation{"getConfig", http.MethodGet, "/config", account.Viewer, "See whether the config file is in force, and list its checks", 0}, a.getConfig)
+	handle(a, operation{"getConfig", http.MethodGet, "/config", account.Viewer, "See whether the config file is in force, and list its checks and repositories", 0}, a.getConfig)
 	handle(a, operation{"reloadConfig", http.MethodPost, "/config/reload", account.Admin, "Read the config file now. A bad one changes nothing", 0}, a.reloadConfig)
 }
 
@@ -44,5 +53,8 @@ func (a *api) configOf(s fleet.ConfigStatus) Config {
 	return Config{
 		File: s.File, LoadedAt: s.LoadedAt, Problem: s.Problem, ProblemSince: s.ProblemSince, NeedsRestart: orEmpty(s.NeedsRestart),
 		Checks: each(a.Rules().Checks, func(c fleet.TeamCheck) TeamCheck { return TeamCheck{c.Name, string(c.Type), string(c.Selector)} }),
+		Repositories: each(a.Rules().Repositories, func(r fleet.Repository) RepositoryEntry {
+			return RepositoryEntry{repositoryOf(r.RepositoryRef), string(r.Selector), r.App.ID}
+		}),
 	}
 }

@@ -52,6 +52,8 @@ type Upgrade struct {
 	WhyNoWayBack     string        `json:"whyNoWayBack,omitempty" doc:"Why it cannot be reverted. Absent if it can."`
 	RollbackDeadline time.Time     `json:"rollbackDeadline,omitzero" doc:"Until when EKS can roll the control plane back a minor. Slipway never asks it to. Only in the answer to a GET of one upgrade."`
 
+	Repository Repository `json:"repository,omitzero" doc:"Where its pull requests go, if any step has one."`
+
 	RolloutID       string    `json:"rolloutId,omitempty"`
 	Covered         bool      `json:"covered,omitempty" doc:"Its rollout's approval speaks for it, so it takes none of its own."`
 	ApprovalsNeeded int       `json:"approvalsNeeded" doc:"How many people must approve each stage."`
@@ -98,7 +100,10 @@ type Step struct {
 	Where  string `json:"where,omitempty" doc:"On EKS, the place in the tool's code that they belong in."`
 	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
 
-	AwaitsCommit bool `json:"awaitsCommit" doc:"Its change was asked for, and has not arrived."`
+	AwaitsCommit bool `json:"awaitsCommit" doc:"Its change was asked for, and has not arrived. With a pull request, a person must merge or mend that, or apply it with the tool."`
+
+	PlannedPullRequest *PlannedPullRequest `json:"plannedPullRequest,omitempty" doc:"Present if Slipway proposes the change itself. The step then has no commit."`
+	PullRequests       []PullRequest       `json:"pullRequests" nullable:"false" doc:"The oldest first. A retry may open another."`
 
 	UpdateID string `json:"updateId,omitempty" doc:"The EKS update that carries it out, once that is known."`
 }
@@ -147,7 +152,8 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		RolloutID: u.RolloutID, Covered: u.Scheduling.CoveredByRollout, StartAt: u.Scheduling.StartAt, WindowOverride: Exemption(u.Scheduling.WindowOverride),
 		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.RequiredApprovals(),
 		Title: u.Plan.Title(), ImageChanges: each(u.Plan.ImageChanges, imageChangeOf), Reverts: u.Plan.Reverts, WhyNoWayBack: u.WhyNoWayBack(), HeldByCheck: u.HeldByCheck(),
-		Checks: each(u.Checks.Latest, func(r fleet.CheckResult) CheckResult { return checkResultOf(fleet.CheckRecord{CheckResult: r}) }),
+		Repository: repositoryOf(u.Plan.Repository),
+		Checks:     each(u.Checks.Latest, func(r fleet.CheckResult) CheckResult { return checkResultOf(fleet.CheckRecord{CheckResult: r}) }),
 	}
 	if u.State == fleet.Scheduled {
 		out.StartsAt, out.ApprovalLapses = u.Scheduling.OpensAt, u.Scheduling.ApprovalExpires
@@ -177,14 +183,19 @@ func approvalOf(a fleet.Approval) Approval {
 
 func stepOf(u *fleet.Upgrade, i int) Step {
 	s, p := u.Plan.Steps[i], u.Progress[i]
+	if s.PullRequest != nil { // a script that commits what it is given would race with the pull request
+		s.Commit, s.Where = "", ""
+	}
 	return Step{
 		Title: s.Title, State: string(p.State), Label: views.StepLabel(u, i), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
-		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }),
+		Changes:  each(s.Changes, changeOf),
 		Machines: each(p.Machines, machineOf),
 		Awaits:   Object(s.Awaits), GitOps: string(s.Tool), Commit: s.Commit, Where: s.Where, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
-		UpdateID: p.Attempt.Job,
+		UpdateID: p.Attempt.Job, PlannedPullRequest: plannedPullRequestOf(s), PullRequests: each(views.PullRequests(u, i), pullRequestOf),
 	}
 }
+
+func changeOf(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }
 
 func machineOf(m fleet.Machine) Machine {
 	return Machine{Name: m.Name, State: string(m.State), Version: m.Version, Detail: m.Detail}

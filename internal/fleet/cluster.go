@@ -62,6 +62,7 @@ type Cluster struct {
 	UpgradeID   string // the active upgrade, if any
 	UpgradeKind Kind   // the driver that planned the active upgrade
 	AwaitedTool Tool   // set while the upgrade waits for a user to make a change with this tool
+	AwaitsMerge bool   // that change is an open pull request
 	// QueuedUpgradeID is an upgrade that waits for its rollout to start it. It is not active, and holds nothing up.
 	QueuedUpgradeID string
 	RolloutID       string // an active rollout that includes it, an approved one if there is any

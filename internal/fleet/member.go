@@ -60,6 +60,7 @@ type UpgradeSummary struct {
 	CoveredByRollout bool
 	Written          bool
 	AwaitedTool      Tool // set while the upgrade waits for a user to make a change with this tool
+	AwaitsMerge      bool // that change is an open pull request
 	Checks           CheckState
 }
 
@@ -184,7 +185,7 @@ func (m *Member) SetUpgrade(hop int, u *Upgrade) {
 	m.Hop, m.UpgradeID, m.Partway, m.PlanFailure = hop, u.ID, m.Partway && hop == m.Hop, PendingFailure{}
 	m.Upgrade = UpgradeSummary{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), CoveredByRollout: u.Scheduling.CoveredByRollout, Written: u.Written(), Checks: u.Checks}
 	if u.AwaitsCommit() {
-		m.Upgrade.AwaitedTool = u.Plan.Steps[u.Current()].Tool
+		m.Upgrade.AwaitedTool, m.Upgrade.AwaitsMerge = u.Plan.Steps[u.Current()].Tool, u.AwaitsMerge()
 	}
 }
 

@@ -72,16 +72,19 @@ func (p Plan) TemplateCopies() (copies []Step) {
 	for _, step := range p.Steps {
 		if step.Copies() {
 			copies = append(copies, step)
-		} else if step.PullRequest != nil {
-			copies = append(copies, step.PullRequest.copies(step)...)
 		}
+		copies = append(copies, step.CarriedCopies()...)
 	}
 	return copies
 }
 
-func (p PullRequestPlan) copies(user Step) (copies []Step) {
-	for _, e := range p.Edits {
-		made := Step{Phase: user.Phase, Object: e.Object, CopyOf: e.CopyOf, Tool: user.Tool}
+// CarriedCopies returns the template copies in the step's pull request, each as the step that it would otherwise be.
+func (s Step) CarriedCopies() (copies []Step) {
+	if s.PullRequest == nil {
+		return nil
+	}
+	for _, e := range s.PullRequest.Edits {
+		made := Step{Phase: s.Phase, Object: e.Object, CopyOf: e.CopyOf, Tool: s.Tool}
 		for _, v := range e.Values {
 			made.Changes = append(made.Changes, v.Change)
 		}

@@ -32,6 +32,7 @@ type ClusterReport struct {
 	UpgradeIDs         []string // of those that wrote to the cluster
 	StartedAt, EndedAt time.Time
 	Moves              []Move
+	PullRequests       []PullRequest  // those that were opened
 	Approvals          []Approval     // those of the rollout that cover it, and then its own
 	Exceptions         []Event        // its own approvals, and the overrides and waivers that it had
 	CheckTotals        []CheckSummary // one for each check, over all its upgrades and soaks
@@ -99,6 +100,9 @@ func (c *ClusterReport) addUpgrade(u *Upgrade) {
 	if u.Written() {
 		c.UpgradeIDs, c.StartedAt, c.EndedAt = append(c.UpgradeIDs, u.ID), cmp.Or(c.StartedAt, u.StartedAt), u.EndedAt
 		c.Moves = append(c.Moves, slices.DeleteFunc(u.moves(), func(m Move) bool { return m.State == MoveNotStarted })...)
+	}
+	for _, p := range u.Progress {
+		c.PullRequests = append(c.PullRequests, slices.DeleteFunc(slices.Clone(p.PullRequests), func(pr PullRequest) bool { return pr.Number == 0 })...)
 	}
 }
 

@@ -176,6 +176,12 @@ func (u *Upgrade) AwaitsCommit() bool {
 	return u.State == Running && u.UnobservedSince.IsZero() && u.Progress[u.Current()].AwaitsCommit
 }
 
+// AwaitsMerge reports whether that change is a pull request, which the user has yet to merge or mend.
+func (u *Upgrade) AwaitsMerge() bool {
+	p := u.Progress[u.Current()]
+	return u.AwaitsCommit() && p.PullRequest() != nil && !p.AwaitsTool
+}
+
 // remind logs a reminder of a change that a user has yet to make: once after first, and then daily. This wait never counts as a stall.
 func (u *Upgrade) remind(first time.Duration, now time.Time) {
 	if !u.AwaitsCommit() {

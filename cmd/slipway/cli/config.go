@@ -27,7 +27,7 @@ func ConfigCommands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet)
 		return cmd
 	}
 	return []*cobra.Command{
-		command("status", "Show whether a running server has its config file in force, and its checks", http.MethodGet, "/config"),
+		command("status", "Show whether a running server has its config file in force, and its checks and repositories", http.MethodGet, "/config"),
 		command("reload", "Have a running server read its config file now; a bad one changes nothing", http.MethodPost, "/config/reload"),
 	}
 }
@@ -40,5 +40,9 @@ func describeConfig(p *printer, c api.Config) {
 	p.section(len(c.Checks), "CHECK", "TYPE", "SELECTOR")
 	for _, check := range c.Checks {
 		p.row(check.Name, check.Type, cmp.Or(check.Selector, "*"))
+	}
+	p.section(len(c.Repositories), "REPOSITORY", "TYPE", "URL", "BRANCH", "PATH", "SELECTOR", "APP", "MERGES")
+	for _, r := range c.Repositories {
+		p.row(r.Name, r.Type, r.URL, r.Branch, r.Path, cmp.Or(r.Selector, "*"), r.AppID, cmp.Or(when(r.Merge, "yes"), "no"))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 			filters: []filter{selectorFilter, targetFilter, {"waits-for-rollout", "waitsForRollout", "only those that wait for their rollout (`true`), or do not (false)"}},
 			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED", "CHANGE"},
 			row: func(u api.Upgrade) []string {
-				state := u.State + when(u.State == string(fleet.Running) && len(commits(u)) > 0, needsChange) + when(u.HeldByCheck, " (held by a check)")
+				state := u.State + when(u.State == string(fleet.Running) && slices.ContainsFunc(steps(u), func(s api.Step) bool { return s.AwaitsCommit }), needsChange) + when(u.HeldByCheck, " (held by a check)")
 				return []string{u.ID, u.ClusterName, u.From, when(movesVersion(u), u.Version), state, u.Requester, ago(u.CreatedAt), when(!titledByVersions(u), u.Title)}
 			},
 		}.command(a),

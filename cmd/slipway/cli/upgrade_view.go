@@ -65,6 +65,7 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	p.section(1, "Plan:")
 	describePlan(p, u)
 
+	describeList(p, "Pull requests:", pullRequests(u))
 	p.section(len(u.Checks), "CHECK", "OUTCOME", "AT", "SEEN")
 	for _, r := range u.Checks {
 		p.row(r.Check, r.Outcome, formatTime(r.At), r.Message)
@@ -104,17 +105,20 @@ func describeStatus(p *printer, now status, requester string, requested time.Tim
 
 // describePlan prints everything that an approver needs: each write, each warning, and the preflight results.
 func describePlan(p *printer, u api.Upgrade) {
+	if u.Repository.URL != "" {
+		p.line("  %s", describeRepository(u.Repository))
+	}
 	for _, c := range u.ImageChanges {
 		p.line("  %s: %s", c.Group, describeImageChange(c))
 	}
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
 			p.line("  [%s] %s: %s", cmp.Or(strings.ToLower(step.Label), step.State), phase.Name, step.Title)
-			if len(step.Changes) > 0 {
-				p.line("      %s", joined(", ", objectName(step.Object), when(step.CopyOf.Name != "", "a copy of "+step.CopyOf.Name), when(step.GitOps != "", "through "+step.GitOps)))
-			}
-			for _, c := range step.Changes {
-				p.line("        %s: %s → %s", c.Field, cmp.Or(c.Old, "(none)"), cmp.Or(c.New, "(none)"))
+			describeWrite(p, step)
+			if step.PlannedPullRequest != nil {
+				describePlannedPullRequest(p, *step.PlannedPullRequest)
+			} else if u.Repository.URL != "" && step.Commit != "" {
+				p.line("      No pull request: a person must %s this", fleet.Tool(step.GitOps).Verb())
 			}
 		}
 	}
@@ -139,6 +143,15 @@ func describePlan(p *printer, u api.Upgrade) {
 	}
 	for _, message := range passed {
 		p.line("      %s", message)
+	}
+}
+
+func describeWrite(p *printer, step api.Step) {
+	if len(step.Changes) > 0 {
+		p.line("      %s", joined(", ", objectName(step.Object), when(step.CopyOf.Name != "", "a copy of "+step.CopyOf.Name), when(step.GitOps != "", "through "+step.GitOps)))
+	}
+	for _, c := range step.Changes {
+		p.line("        %s: %s → %s", c.Field, cmp.Or(c.Old, "(none)"), cmp.Or(c.New, "(none)"))
 	}
 }
 
@@ -167,23 +180,28 @@ func diagnoses(u api.Upgrade) (lines []string) {
 
 // commits lists only the changes that are due, since an early commit would break the plan's order.
 func commits(u api.Upgrade) (lines []string) {
-	for _, phase := range u.Phases {
-		for _, step := range phase.Steps {
-			if step.AwaitsCommit {
-				ask := "Commit this:"
-				if !fleet.Tool(step.GitOps).GitOps() {
-					ask = "Apply this with " + step.GitOps + ":"
-				}
-				lines = append(append(lines, joined(" ", ask, when(step.Where != "", "("+step.Where+")"))), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
+	for _, step := range steps(u) {
+		if step.AwaitsCommit && step.PlannedPullRequest == nil {
+			ask := "Commit this:"
+			if !fleet.Tool(step.GitOps).GitOps() {
+				ask = "Apply this with " + step.GitOps + ":"
 			}
+			lines = append(append(lines, joined(" ", ask, when(step.Where != "", "("+step.Where+")"))), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
 		}
 	}
 	return lines
 }
 
+func steps(u api.Upgrade) (all []api.Step) {
+	for _, phase := range u.Phases {
+		all = append(all, phase.Steps...)
+	}
+	return all
+}
+
 func upgradeProgress(u api.Upgrade) frame {
 	now := upgradeStatus(u)
-	f := frame{title: now.title + ": " + u.State, notes: append([]string{now.sentence}, diagnoses(u)...)}
+	f := frame{title: now.title + ": " + u.State, notes: slices.Concat([]string{now.sentence}, pullRequests(u), diagnoses(u))}
 	for _, phase := range u.Phases {
 		f.bars = append(f.bars, phaseBar(phase, now.sentence))
 	}
