@@ -28,6 +28,9 @@ const Empty = `""`
 
 var pathPart = regexp.MustCompile(`\["[^"]+"\]|\[[^\]]+\]|[^.\[]+`)
 
+// PathParts splits a path into its keys and list elements.
+func PathParts(path string) []string { return pathPart.FindAllString(path, -1) }
+
 // Key returns the part of a path for a key that may have dots.
 func Key(key string) string { return `["` + key + `"]` }
 
