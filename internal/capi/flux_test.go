@@ -193,3 +193,16 @@ func TestAStepThatSwitchesTemplatesWatchesForTheNewOne(t *testing.T) {
 	stop()
 	check(t, <-ended)
 }
+
+func TestPreflightNeedsTheRightToReadACopyThatAPullRequestCarries(t *testing.T) {
+	t.Parallel()
+	s := underFlux(t)
+	plan := s.plan("ubuntu-"+newVersion).WithPullRequests(fleet.RepositoryRef{}, func([]fleet.Edit) ([]fleet.FileChange, error) { return nil, nil })
+	s.mgmt.Forbid("vspheremachinetemplates")
+	m, err := connect(t.Context(), nil, s.target)
+	check(t, err)
+	results, err := m.checkCopyRights(t.Context(), plan)
+	if err != nil || slices.ContainsFunc(plan.Steps, fleet.Step.Copies) || len(results) != 1 || results[0].Outcome != fleet.Blocker {
+		t.Errorf("got %+v and %v", results, err)
+	}
+}

@@ -104,10 +104,7 @@ func (m management) permissions(ctx context.Context, plan fleet.Plan) (fleet.Res
 // checkCopyRights reads the templates as their steps will. Preflight has already made the gates' other reads of the management cluster.
 func (m management) checkCopyRights(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
 	var missing []string
-	for _, step := range plan.Steps {
-		if !step.Copies() {
-			continue
-		}
+	for _, step := range plan.TemplateCopies() {
 		for _, r := range []fleet.Ref{step.CopyOf, step.Object} {
 			_, err := m.readTemplate(ctx, r)
 			if denied, ok := errors.AsType[*kube.DeniedError](err); ok {

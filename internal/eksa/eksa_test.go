@@ -101,3 +101,16 @@ func TestAClusterIsBehindUntilBothGenerationsAreCurrentAndUnreadyUntilItSaysSo(t
 	c.Status.Conditions = kube.Conditions{{Type: "Ready", Status: kube.True}}
 	wantWords(t, c.OwnerStatus().Unready, "")
 }
+
+func TestACopyThatAPullRequestCarriesIsJudgedByItsOriginal(t *testing.T) {
+	var g group
+	g.Machines.Name = "old"
+	made := fleet.Edit{Object: fleet.Ref{Name: "new"}, CopyOf: fleet.Ref{Name: "old"}, Values: []fleet.Value{{Change: fleet.Change{New: "http://example.com/1.34"}}}}
+	plan := fleet.Plan{Steps: []fleet.Step{{
+		Changes:     []fleet.Change{{Field: controlPlaneField + ".machineGroupRef.name", Old: "old", New: "new"}},
+		PullRequest: &fleet.PullRequestPlan{Edits: []fleet.Edit{made}},
+	}}}
+	if next, source, image := nextConfig(plan, controlPlaneField, g); next != "new" || source != "old" || image != made.Values[0].New {
+		t.Errorf("got %s, from %s, with %s", next, source, image)
+	}
+}

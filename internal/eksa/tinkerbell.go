@@ -108,8 +108,10 @@ func nextConfig(plan fleet.Plan, path string, g group) (next, source, image stri
 			}
 		}
 	}
-	if i := slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return s.Copies() && s.Object.Name == next }); i >= 0 {
-		return next, plan.Steps[i].CopyOf.Name, plan.Steps[i].Changes[0].New
+	for _, made := range plan.TemplateCopies() {
+		if made.Object.Name == next {
+			return next, made.CopyOf.Name, made.Changes[0].New
+		}
 	}
 	return next, next, ""
 }
