@@ -52,6 +52,11 @@ func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 		AND NOT `+waitsForRollout+` ORDER BY created_at, id`))
 }
 
+// UpgradesFollowingPulls returns the IDs of the upgrades, ended or not, that have a pull request to read or to close.
+func (r Reader) UpgradesFollowingPulls(ctx context.Context) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT id FROM upgrades WHERE follows_pulls`)
+}
+
 // UnfinishedUpgradeIDs returns a cluster's active upgrade, and those that are queued in rollouts.
 func (r Reader) UnfinishedUpgradeIDs(ctx context.Context, clusterID string) ([]string, error) {
 	return all(ctx, r, itself[string], `SELECT id FROM upgrades WHERE cluster_id = ? AND ended_at = 0`, clusterID)
@@ -85,8 +90,8 @@ func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upg
 	}
 	return u, t.audited(ctx, u.Events, `
 		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?, preflight = ?,
-			terms = ?, checks = ?
+			terms = ?, checks = ?, follows_pulls = ?
 		WHERE id = ?`,
 		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Scheduling), asJSON(&u.Checks), id)
+		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Scheduling), asJSON(&u.Checks), len(u.FollowedPulls()) > 0, id)
 }

@@ -1,6 +1,7 @@
 package upgrades
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -23,12 +24,16 @@ func (s *Service) Run(ctx context.Context) error {
 	defer s.queue.ShutDown()
 	defer s.scheduler.ShutDown()
 	defer s.watches.Close()
-	active, err := s.DB.ActiveUpgrades(ctx)
-	if err != nil {
+	active, err1 := s.DB.ActiveUpgrades(ctx)
+	following, err2 := s.DB.UpgradesFollowingPulls(ctx)
+	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
 	for _, u := range active {
 		s.queue.Add(u.ID)
+	}
+	for _, id := range following {
+		s.queue.Add(id)
 	}
 	s.wakeScheduler()
 	var running sync.WaitGroup
@@ -44,12 +49,16 @@ func (s *Service) Load() jobs.Load { return s.queue.Load().Plus(s.scheduler.Load
 // Reconcile observes an upgrade's current step, records the observation, and applies the step if it has not started.
 func (s *Service) Reconcile(ctx context.Context, id string) error {
 	u, err := s.DB.Upgrade(ctx, id)
+	if err == nil {
+		u, err = s.followPulls(ctx, u)
+	}
 	if err != nil {
 		return err
 	}
 	if !u.NeedsReconcile() {
-		s.watches.Stop(id)
-		s.options.Clusters.Reprobe(u.ClusterID)
+		if s.watches.Stop(id); len(u.FollowedPulls()) == 0 { // otherwise each poll would probe the cluster
+			s.options.Clusters.Reprobe(u.ClusterID)
+		}
 		return nil
 	}
 
@@ -68,18 +77,19 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		return s.recordReadFailure(ctx, id, err)
 	}
 
-	next, active := fleet.Wait, true
+	next := fleet.Wait
 	var due []fleet.CheckCall
-	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
+	if u, err = s.change(ctx, id, func(u *fleet.Upgrade) error {
 		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next == fleet.RunChecks {
 			due = u.DueChecks(s.Now())
 		} else if next != fleet.RunPreflight {
 			u.CheckStall(s.options.StallAfter, s.Now())
 		}
-		step, active = u.Step(i), u.NeedsReconcile()
+		return nil
 	}); err != nil {
-		return err // never write to the cluster before the intent to write is stored
+		return err // never write before the intent to write is stored
 	}
+	step = u.Step(i)
 
 	if next == fleet.RunPreflight { // start no watch yet: during an outage, its first events would bypass the backoff
 		return s.rerunPreflight(ctx, u, driver, target)
@@ -96,7 +106,11 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 			return driver.Watch(ctx, target, step, s.debounce(id))
 		})
 	}
-	if next == fleet.Write {
+	if next == fleet.Write && step.PullRequest != nil {
+		if err := s.writePull(ctx, call, &u, i); err != nil {
+			return err
+		}
+	} else if next == fleet.Write {
 		var job string
 		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
 		// Record the result even during a shutdown. Otherwise, if someone reverted the write, Slipway would take it for unsent and repeat it.
@@ -105,7 +119,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	if next != fleet.Wait || !active {
+	if next != fleet.Wait || !u.NeedsReconcile() {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
 	return nil

@@ -56,12 +56,15 @@ type Options struct {
 	Clusters   Clusters
 	Drivers    map[fleet.Kind]Driver
 	Checker    Checker
+	Git        Git
 	StallAfter time.Duration // zero means DefaultStallAfter
 	// Resync is the interval of reconciles without a watch event, which catch changes that no watch covers. Zero means 5 s.
 	Resync time.Duration
 	// ProbeEvery is the time between two probes of an upgraded cluster during its wave's soak time. Zero means 30 s.
 	// A new health issue halts the rollout once it has lasted twice that.
 	ProbeEvery time.Duration
+	// PollEvery is the shortest time between two reads of a pull request. Zero means 5 s.
+	PollEvery time.Duration
 }
 
 // Service handles upgrade requests and decisions, and runs the approved upgrades.
@@ -80,6 +83,7 @@ func New(env jobs.Env, options Options) (*Service, *Rollouts) {
 	options.StallAfter = cmp.Or(options.StallAfter, DefaultStallAfter)
 	options.Resync = cmp.Or(options.Resync, 5*time.Second)
 	options.ProbeEvery = cmp.Or(options.ProbeEvery, 30*time.Second)
+	options.PollEvery = cmp.Or(options.PollEvery, 5*time.Second)
 	s := &Service{Constraints: Constraints{env}, options: options, queue: jobs.NewQueue(), scheduler: jobs.NewLoop(), watches: jobs.NewWatches(env.Log)}
 	rollouts := &Rollouts{Constraints: Constraints{env}, options: options, upgrades: s, queue: jobs.NewQueue(), drafts: jobs.NewLoop()}
 	s.enqueueRollout = rollouts.queue.Add
@@ -198,6 +202,9 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	if err := safely.Run(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
 		return fleet.Upgrade{}, err
 	}
+	if plan, err = s.planPullRequests(ctx, c, plan); err != nil {
+		return fleet.Upgrade{}, err
+	}
 	if plan.ClusterID, plan.Reverts = c.ID, request.Reverts; plan.Hash() == active.Plan.Hash() {
 		return active, nil
 	}
@@ -225,7 +232,7 @@ func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster, patch boo
 		if patch && !u.Written() {
 			continue
 		}
-		for _, step := range u.Plan.Steps {
+		for _, step := range slices.Concat(u.Plan.Steps, u.Plan.TemplateCopies()) {
 			changes = append(changes, step.Changes...)
 		}
 	}

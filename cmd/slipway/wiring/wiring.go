@@ -20,6 +20,7 @@ import (
 	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
+	"slipway/internal/gitops"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
 	sender "slipway/internal/notify"
@@ -46,7 +47,7 @@ type Options struct {
 	EKSProxies  map[string]fleet.ProxyURL // by AWS account
 	Pod         kube.OwnPod
 	ImageFields machineimage.Kinds
-	URL         string // where people open Slipway, for the links in notices
+	URL         string // where people open Slipway, for the links in notices and pull requests
 	Endpoints   []sender.Endpoint
 
 	// ConfigFile, if set, replaces Env.Rules, and replaces Endpoints once it changes.
@@ -76,7 +77,7 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	}, o.MoreDrivers...))
 	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Clients: clients, Pod: o.Pod, Exec: eks.ReadExec}, eksa.NewDiscoverer(clients, o.ImageFields)
 	o.Clusters.Secrets, o.Clusters.Authenticator, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
-	o.Upgrades.Checker = checks.Evaluator{}
+	o.Upgrades.Checker, o.Upgrades.Git = checks.Evaluator{}, &gitops.Repositories{SlipwayURL: o.URL}
 	o.Clusters.Addons, o.Readiness.AnyCluster = addons.Finder{}, preflight.AnyCluster{}
 	if o.Wrap != nil {
 		o.Wrap(&o)
