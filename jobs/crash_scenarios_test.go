@@ -38,7 +38,9 @@ var scenarios = map[string]func(*fixture) scenario{
 		return upgradeScenario(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
 	},
 	"EKS": eksScenario,
-	"EKS with stale insights and an add-on that goes first": func(w *fixture) scenario { return staleInsightsEKSScenario(w, nil) },
+	"pull requests on GitHub that Slipway merges":                func(w *fixture) scenario { return pullScenario(w, fleet.GitHub, true) },
+	"pull requests on GitLab that a person merges, and a cancel": func(w *fixture) scenario { return pullScenario(w, fleet.GitLab, false) },
+	"EKS with stale insights and an add-on that goes first":      func(w *fixture) scenario { return staleInsightsEKSScenario(w, nil) },
 	"EKS under Terraform":                                   func(w *fixture) scenario { return staleInsightsEKSScenario(w, inTerraform) },
 	"a claim":                                               claimScenario,
 	"an import that claims, and its removal":                importScenario,
@@ -95,6 +97,30 @@ func upgradeScenario(w *fixture, spec capisim.ClusterSpec, request fleet.Request
 		func() bool { return w.driveUpgrade(func() (fleet.Upgrade, error) { return v.try(request) }) },
 		func() finalState { return finalState{auditTrail(w.DB.Reader), effectsOn(v.management, v.cluster)} },
 	}
+}
+
+// pullScenario takes a cluster up through pull requests. If Slipway does not merge them, a person merges the first, and cancels at the second.
+func pullScenario(w *fixture, kind fleet.Forge, merges bool) scenario {
+	v := w.underFlux(kind, "v1beta2", pinsImage)
+	w.changeRepository(func(r *fleet.Repository) { r.Merge = merges })
+	return scenario{func() bool {
+		for _, u := range testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items {
+			switch {
+			case u.State == fleet.Cancelled:
+				return len(u.FollowedPulls()) == 0
+			case merges:
+				w.skipForgeLag(u)
+			case u.AwaitsCommit() && u.Current() == 0:
+				_ = v.forge.Merge(1) // it fails once that is done
+			case u.AwaitsCommit():
+				_, _ = w.upgrades.Decide(w.ctx(), u.ID, fleet.Decision{Action: fleet.Cancel, By: operator})
+				return false
+			}
+		}
+		return w.driveUpgrade(func() (fleet.Upgrade, error) { return v.try(withImage("ami-" + newVersion)) })
+	}, func() finalState {
+		return finalState{auditTrail(w.DB.Reader), slices.Concat(effectsOn(v.management, v.cluster), pullStates(v.forge), []string{fmt.Sprint(len(v.forge.Branches()), " branches")})}
+	}}
 }
 
 func eksScenario(w *fixture) scenario {

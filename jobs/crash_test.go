@@ -107,7 +107,7 @@ func (s *faultInjector) locked(do func()) {
 
 func (s *faultInjector) run(t *testing.T, setUp func(*fixture) scenario) (end finalState) {
 	t.Run("run", func(t *testing.T) {
-		w := openFixture(t, hasCatalog, silent)
+		w := openFixture(t, polls, hasCatalog, silent)
 		scenario := setUp(w)
 		s.writes, s.dead = nil, false
 		w.DB.AroundCommit(func(pending db.Reader, commit func() error) error { return s.commit(w, pending, commit) })
@@ -176,8 +176,10 @@ func replay(reply http.ResponseWriter, answer *httptest.ResponseRecorder) {
 // hasStoredIntent reports whether the database says that some write is due.
 func hasStoredIntent(w *fixture) bool {
 	ctx := context.Background()
-	return len(testkit.Must(w.DB.VPCsInTransition(ctx))) > 0 || slices.ContainsFunc(testkit.Must(w.DB.StartedUpgrades(ctx)), func(u fleet.Upgrade) bool {
-		return u.Progress[u.Current()].Write == fleet.WriteIntended
+	return len(testkit.Must(w.DB.VPCsInTransition(ctx))) > 0 || slices.ContainsFunc(testkit.Must(w.DB.Upgrades(ctx, fleet.Query{})).Items, func(u fleet.Upgrade) bool {
+		p := u.Progress[u.Current()]
+		mergesOrCloses := func(id fleet.PullID) bool { return u.Pull(id).Merging || u.Pull(id).CloseBecause != "" }
+		return u.UnderWay() && p.Write == fleet.WriteIntended || slices.ContainsFunc(u.FollowedPulls(), mergesOrCloses)
 	})
 }
 
