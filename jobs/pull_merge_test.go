@@ -191,7 +191,7 @@ func TestACheckThatFailsBetweenTwoPollsHoldsTheMerge(t *testing.T) {
 func TestPreflightRunsAgainBeforeTheFirstMerge(t *testing.T) {
 	v := newFixture(t, polls).onGitHub().merging().opened()
 	v.decide(fleet.Pause)
-	v.cluster.BlockDrain(true)
+	v.cluster.AddBudget("shop", "web", 1, 1)
 	v.later(time.Minute)
 	v.decide(fleet.Resume)
 	v.awaitSaying(fleet.NeedsAttention, "Preflight blocks this upgrade")
