@@ -107,8 +107,7 @@ func (v upgradeFixture) awaitThat(what string, holds func(fleet.Upgrade) bool) (
 	return u
 }
 
-// later moves the clock on.
-func (w *fixture) later(by time.Duration) { w.skew.Add(int64(by)) }
+func (w *fixture) advanceClock(by time.Duration) { w.skew.Add(int64(by)) }
 
 // awaitRounds waits until the runner has judged the step several times more, which is enough for any write that was due.
 func (v upgradeFixture) awaitRounds() (u fleet.Upgrade) {
@@ -136,7 +135,7 @@ func (v pullFixture) mergeEach() {
 // skipForgeLag spares each open pull request the wait for checks that may yet report.
 func (w *fixture) skipForgeLag(u fleet.Upgrade) {
 	if pr := u.Progress[u.Current()].PullRequest(); pr != nil && pr.State == fleet.PullOpen && w.Now().Sub(pr.OpenedAt) < 30*time.Second {
-		w.later(30 * time.Second)
+		w.advanceClock(30 * time.Second)
 	}
 }
 

@@ -32,7 +32,7 @@ func TestSlipwayMergesOnlyIfThePlanAndTheConfigBothSaySo(t *testing.T) {
 			v.changeRepository(func(r *fleet.Repository) { r.Merge = planned })
 			v = v.opened()
 			v.changeRepository(func(r *fleet.Repository) { r.Merge = !planned })
-			v.later(time.Minute)
+			v.advanceClock(time.Minute)
 			requireWords(t, v.awaitRounds().Status, "Waiting for you to merge pull request #1")
 			v.requirePulls("open")
 		})
@@ -43,7 +43,7 @@ func TestChecksGetTimeToReportBeforeAMerge(t *testing.T) {
 	v := newFixture(t, polls).onGitHub().merging().opened()
 	v.awaitThat("the forge to allow a merge", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().Blocked == "" })
 	v.awaitRounds()
-	v.later(30 * time.Second)
+	v.advanceClock(30 * time.Second)
 	if pr := v.awaitPull(1, fleet.StageMerged); pr.MergeTriedAt.Sub(pr.OpenedAt) < 30*time.Second {
 		t.Errorf("it was opened at %s, and merged at %s", pr.OpenedAt, pr.MergeTriedAt)
 	}
@@ -73,7 +73,7 @@ func gates(m *monitor) map[string]hold {
 			func(v pullFixture) { testkit.Must(v.upgrades.PauseAll(v.ctx(), operator, "an incident")) },
 			func(v pullFixture) { testkit.Check(v.upgrades.ResumeAll(v.ctx(), admin)) }, fleet.Scheduled, "an incident",
 		},
-		"an approval that has expired": {func(v pullFixture) { v.later(25 * time.Hour) }, func(v pullFixture) { v.decide(fleet.Approve) }, fleet.AwaitingApproval, "no longer valid"},
+		"an approval that has expired": {func(v pullFixture) { v.advanceClock(25 * time.Hour) }, func(v pullFixture) { v.decide(fleet.Approve) }, fleet.AwaitingApproval, "no longer valid"},
 		"a team's check":               {func(pullFixture) { m.fire("prod", "Down") }, func(pullFixture) { m.fire("prod") }, fleet.NeedsAttention, "the check alerts fails"},
 	}
 }
@@ -88,7 +88,7 @@ func TestEachGateHoldsAMerge(t *testing.T) {
 			v = v.opened()
 			gate.begin(v)
 			v.forge.Approve(1)
-			v.later(time.Minute)
+			v.advanceClock(time.Minute)
 			requireEqual(t, "a warning not to merge", new(v.awaitSaying(gate.state, gate.words)).HoldsMerge(), true)
 			v.awaitThat("the approval", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().Blocked == "" })
 			v.requirePulls("open")
@@ -153,7 +153,7 @@ func TestWhatTheForgeOrFluxHasAgainstAMergeHoldsIt(t *testing.T) {
 				v := newFixture(t, polls).underFlux(kind, "v1beta2").merging().opened()
 				v.decide(fleet.Pause)
 				c.begin(v)
-				v.later(time.Minute)
+				v.advanceClock(time.Minute)
 				v.decide(fleet.Resume)
 				v.awaitRounds()
 				v.awaitSaying(fleet.Running, c.words)
@@ -173,12 +173,12 @@ func TestACheckThatFailsBetweenTwoPollsHoldsTheMerge(t *testing.T) {
 		serve(w)
 	})
 	v = v.opened()
-	v.later(time.Hour)
+	v.advanceClock(time.Hour)
 	v.decide(fleet.Pause)
 	v.awaitThat("a read that allows the merge", func(u fleet.Upgrade) bool {
 		pr := u.Progress[0].PullRequest()
 		if pr.Blocked != "" {
-			v.later(time.Hour)
+			v.advanceClock(time.Hour)
 		}
 		return pr.Blocked == ""
 	})
@@ -192,7 +192,7 @@ func TestPreflightRunsAgainBeforeTheFirstMerge(t *testing.T) {
 	v := newFixture(t, polls).onGitHub().merging().opened()
 	v.decide(fleet.Pause)
 	v.cluster.AddBudget("shop", "web", 1, 1)
-	v.later(time.Minute)
+	v.advanceClock(time.Minute)
 	v.decide(fleet.Resume)
 	v.awaitSaying(fleet.NeedsAttention, "Preflight blocks this upgrade")
 	v.requirePulls("open")
@@ -209,10 +209,10 @@ func TestAMergeThatIsRefusedIsExplainedAndTriedAgainLater(t *testing.T) {
 		serve(w)
 	})
 	v = v.opened()
-	v.later(time.Minute)
+	v.advanceClock(time.Minute)
 	requireEqual(t, "a person is wanted", new(v.awaitSaying(fleet.Running, "rule violations")).AwaitsCommit(), true)
 	v.awaitRounds()
 	requireEqual(t, "the tries", tries.Load(), 1)
-	v.later(11 * time.Minute)
+	v.advanceClock(11 * time.Minute)
 	v.awaitPull(1, fleet.StageMerged)
 }

@@ -190,7 +190,7 @@ func TestAnOutageOfTheForgeIsWaitedOutAndStallsIfItLasts(t *testing.T) {
 	})
 	v.decide(fleet.Approve)
 	v.awaitSaying(fleet.Running, "Waiting to open a pull request")
-	v.later(time.Hour)
+	v.advanceClock(time.Hour)
 	requireEqual(t, "a stall", new(v.awaitSaying(fleet.NeedsAttention, "Waiting to open a pull request")).Stalled(), true)
 	v.forge.Intercept(nil)
 	v.awaitSaying(fleet.Running, "Waiting for you to merge pull request #1")

@@ -11,8 +11,11 @@ import (
 	"slipway/internal/fleet"
 )
 
-// maxItems keeps a description far below the 65,536 characters that GitHub takes.
-const maxItems = 20
+// maxSection is in bytes, and keeps a description below the 65,536 characters that GitHub takes.
+const maxSection = 10_000
+
+// stepsBefore is how many earlier steps a description lists.
+const stepsBefore = 10
 
 // title names the cluster, the step and where it leads.
 func title(u *fleet.Upgrade, step int) string {
@@ -33,7 +36,7 @@ var notPlain = regexp.MustCompile(`[^\pL\pM\pN ,._+-]+`)
 
 // plain makes text fit for a title or a commit, which have no way to quote. It can then mention nobody, close no issue and skip no check.
 func plain(text string) string {
-	return display.Shorten(notPlain.ReplaceAllString(display.OneLine(text), "_"), 80)
+	return display.Shorten(notPlain.ReplaceAllString(display.OneLine(text), "_"), 70)
 }
 
 // inert keeps a code span closed. It also puts a word joiner after each sign of a reference, since a squash merge can copy the description into a commit.
@@ -64,10 +67,14 @@ func section(heading string, items []string) string {
 	if len(items) == 0 {
 		return ""
 	}
-	if more := len(items) - maxItems; more > 0 {
-		items = append(items[:maxItems], fmt.Sprintf("and %d more", more))
+	text := "\n### " + heading + "\n\n"
+	for i, item := range items {
+		if len(text)+len(item) > maxSection {
+			return text + fmt.Sprintf("- and %d more\n", len(items)-i)
+		}
+		text += "- " + item + "\n"
 	}
-	return "\n### " + heading + "\n\n- " + strings.Join(items, "\n- ") + "\n"
+	return text
 }
 
 func changes(step fleet.Step) (items []string) {
@@ -80,8 +87,7 @@ func changes(step fleet.Step) (items []string) {
 }
 
 func steps(u *fleet.Upgrade, current int) (items []string) {
-	first := max(0, min(current-maxItems/2, len(u.Plan.Steps)-maxItems))
-	for i := first; i < len(u.Plan.Steps); i++ {
+	for i := max(0, current-stepsBefore); i < len(u.Plan.Steps); i++ {
 		state := string(u.Progress[i].State)
 		if i == current {
 			state = "**this pull request**"

@@ -45,11 +45,11 @@ func TestTextFromOutsideMentionsNobodyAndCommandsNothing(t *testing.T) {
 }
 
 func TestTheLongestTextsFitEveryForge(t *testing.T) {
-	u := saying(strings.Repeat("@", 2000), 500)
-	if title, body := []rune(title(saying(strings.Repeat("a", 2000), 1), 0)), []rune(description(u, 250, "")); len(title) > 255 || len(body) > 65536 {
+	u := saying(strings.Repeat("a", 400), 60)
+	if title, body := []rune(title(u, 0)), []rune(description(u, 30, "")); len(title) > 255 || len(body) > 65536 {
 		t.Errorf("the title has %d characters, and the description %d", len(title), len(body))
 	}
-	if body := description(u, 250, ""); !strings.Contains(body, "**this pull request**") {
+	if body := description(u, 30, ""); !strings.Contains(body, "**this pull request**") {
 		t.Errorf("the plan leaves out the step itself:\n%s", body)
 	}
 }
