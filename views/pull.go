@@ -1,6 +1,7 @@
 package views
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,18 +100,18 @@ func stepsByHand(p fleet.Plan) (titles []string) {
 	return titles
 }
 
-// diffLine is one line of a unified diff.
-type diffLine struct{ sign, text string }
+// diffSection is the hunks of a unified diff under one header.
+type diffSection struct {
+	copyOf string // the template that they are compared with, if they are in a copy of it
+	lines  []string
+}
 
-// diffLines leaves out the header, since the page names the file. Only a line before the first hunk is part of it: a removed line may also begin with ---.
-func diffLines(diff string) (lines []diffLine) {
-	for line := range strings.Lines(diff) {
-		switch line = strings.TrimRight(line, "\r\n"); {
-		case strings.HasPrefix(line, "@@"):
-			lines = append(lines, diffLine{text: line})
-		case len(lines) > 0 && line != "":
-			lines = append(lines, diffLine{line[:1], line[1:]})
-		}
+var diffHeader = regexp.MustCompile(`(?m)^(?:copy of (.*)\n)?--- a/.*\n\+\+\+ b/.*\n`)
+
+func diffSections(diff string) (sections []diffSection) {
+	hunks := diffHeader.Split(diff, -1)
+	for i, header := range diffHeader.FindAllStringSubmatch(diff, -1) {
+		sections = append(sections, diffSection{header[1], strings.Split(strings.TrimSuffix(hunks[i+1], "\n"), "\n")})
 	}
-	return lines
+	return sections
 }

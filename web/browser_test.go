@@ -163,6 +163,9 @@ func (r reply) wantInert() reply {
 		}
 		for _, a := range n.Attr {
 			link := a.Key == "href" || a.Key == "src" || strings.HasSuffix(a.Key, "action")
+			if n.Data == "a" && r.client.forge != nil && strings.HasPrefix(a.Val, r.client.forge.Repository().URL) {
+				link = !strings.Contains(attr(n, "rel"), "noopener") // the one way out of Slipway
+			}
 			if a.Key == "style" || strings.HasPrefix(a.Key, "on") || link && (strings.HasPrefix(a.Val, "//") || strings.IndexAny(a.Val, "/?#") != 0) {
 				t.Errorf("%s: <%s %s=%q>", r.request, n.Data, a.Key, a.Val)
 			}

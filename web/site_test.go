@@ -28,6 +28,7 @@ import (
 	"slipway/internal/notify"
 	"slipway/internal/sandbox"
 	capisim "slipway/internal/sandbox/capi"
+	forgesim "slipway/internal/sandbox/forge"
 	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs"
@@ -51,7 +52,8 @@ type site struct {
 	url     string
 	dir     string
 	sandbox *sandbox.Sandbox
-	stop    func() // returns once the server and the jobs have ended
+	forge   *forgesim.Forge // nil unless the setting asks for one
+	stop    func()          // returns once the server and the jobs have ended
 
 	skew      atomic.Int64 // how far the server's clock is ahead
 	log, sent testkit.Transcript
@@ -65,6 +67,8 @@ type setting struct {
 	readiness bool // its job runs too, which reads every cluster and commits in the background
 	lifecycle fleet.Lifecycle
 	rules     fleet.Rules
+	forge     fleet.Forge // if set, a repository on a stand-in selects every cluster
+	merge     bool        // Slipway merges its pull requests there
 	endpoints []notify.Endpoint
 	adjust    func(*Server)
 	drivers   []upgrades.Driver // beside the real ones
@@ -78,6 +82,13 @@ func startWith(t *testing.T, with setting) *site {
 	s := &site{t: t, dir: t.TempDir()}
 	s.sandbox = testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(s.sandbox.Close)
+	if with.forge != "" {
+		s.forge = s.sandbox.AddForge(with.forge)
+		repository := s.forge.Repository()
+		repository.Merge = with.merge
+		s.secret(string(repository.Token))
+		with.rules.Repositories = fleet.Repositories{repository}
+	}
 	if with.dump != "" {
 		file := testkit.Must(sql.Open("sqlite3", filepath.Join(s.dir, "slipway.db")))
 		testkit.Must(file.ExecContext(t.Context(), string(testkit.Must(os.ReadFile(with.dump)))))
@@ -102,6 +113,7 @@ func startWith(t *testing.T, with setting) *site {
 	}
 	s.Services = wiring.Wire(s.Env, wiring.Options{
 		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: waitTimeout},
+		Upgrades: upgrades.Options{PollEvery: 20 * time.Millisecond},
 		VPCs:     vpcs.Options{Owner: "slipway", Interval: time.Hour},
 		Cloud:    aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6}),
 		EKSPoll:  20 * time.Millisecond, URL: "https://slipway.example", Endpoints: with.endpoints, MoreDrivers: with.drivers,
