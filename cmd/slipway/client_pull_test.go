@@ -47,5 +47,5 @@ func TestTheClientShowsTheDiffsAndFollowsThePullRequest(t *testing.T) {
 	admin.do("upgrade pause shop").succeeds(t)
 	wantTexts(t, admin.do("upgrade show shop").succeeds(t), "do not merge it now")
 	admin.do("upgrade cancel shop").succeeds(t)
-	wantTexts(t, watch.exits(8, "did not succeed"), link+" [Open]")
+	wantTexts(t, watch.exits(7, "did not succeed"), link+" [Open]")
 }
