@@ -32,7 +32,7 @@ func demoCommand() *cobra.Command {
 			if tick < 10*time.Millisecond {
 				return fmt.Errorf("--tick must be at least 10ms, not %s", tick)
 			}
-			s.eksPoll, s.soakProbe, s.unreachableAfter = tick/4, 2*tick, min(tick, time.Second)
+			s.eksPoll, s.soakProbe, s.pullPoll, s.unreachableAfter = tick/4, 2*tick, max(tick/2, 250*time.Millisecond), min(tick, time.Second)
 			loopback.Only() // anyone can be the demo's admin, and import any address
 			if err := s.requireLoopback(); err != nil {
 				return err
@@ -60,7 +60,7 @@ func demoCommand() *cobra.Command {
 			s.config.Endpoints = append(s.config.Endpoints, receiver)
 
 			simulated := demo.Populate(simulation, clusters)
-			s.config.Rules.Checks = simulated.Checks
+			s.config.Rules.Checks, s.config.Rules.Repositories = simulated.Checks, simulated.Repositories
 			s.cloud = aws.NewAt(simulation.AWS().URL, s.config.AWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := demo.SetScene(ctx, services, simulated, tick)

@@ -2,9 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
+	"html"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -54,15 +57,58 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	}
 }
 
-func TestALargerDemoShowsEKSAnywhereAndWaitsForACommit(t *testing.T) {
+func TestALargerDemoShowsEKSAnywhereAndWaitsForAMerge(t *testing.T) {
 	t.Parallel()
 	demo := slipway("demo", "--listen", "localhost:0", "--clusters", "12").serves(t)
 	token := demo.printed(`API token: (\w+)`)
-	for _, text := range []string{`"name":"etcd"`, "Waiting for you to commit"} {
+	for _, text := range []string{`"name":"etcd"`, "Waiting for you to merge"} {
 		await(t, text+" among the running upgrades", func() bool {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades?state=running", token, nil), text)
 		})
 	}
+}
+
+func TestAVisitorFinishesTheFluxClustersUpgradeOnThePagesOfItsPullRequests(t *testing.T) {
+	t.Parallel()
+	demo := slipway("demo", "--listen", "localhost:0", "--clusters", "12", "--tick", "100ms").serves(t)
+	token := demo.printed(`API token: (\w+)`)
+	id := answer[api.List[api.Cluster]](demo, http.StatusOK, "GET /clusters?selector=gitops%3Dflux", token, nil).Items[0].UpgradeID
+	poll := time.Tick(100 * time.Millisecond)
+	awaitState := func(state string) {
+		t.Helper()
+		await(t, "the upgrade to be "+state, func() bool {
+			<-poll
+			return answer[api.Upgrade](demo, http.StatusOK, "GET /upgrades/"+id, token, nil).State == state
+		})
+	}
+	// click follows the upgrade's link to a pull request, and presses a button there twice.
+	click := func(number int, action, diff string) {
+		t.Helper()
+		link, found := regexp.MustCompile(fmt.Sprintf(`href="(http://127\.0\.0\.1:\d+)(/[\w/]+/pull/%d)"`, number)), []string(nil)
+		await(t, "a link that matches "+link.String(), func() bool {
+			<-poll
+			found = link.FindStringSubmatch(demo.call(http.StatusOK, "GET /upgrades/"+id, token, nil))
+			return found != nil
+		})
+		forge, path := serving{demo.running, found[1]}, found[2]
+		page := html.UnescapeString(forge.call(http.StatusOK, "GET "+path, "", nil))
+		for _, want := range []string{"Simulated repository", diff, demo.address + "/upgrades/" + id, `value="` + action + `"`} {
+			if !strings.Contains(page, want) {
+				t.Errorf("pull request %d lacks %q:\n%s", number, want, page)
+			}
+		}
+		for range 2 {
+			forge.call(http.StatusSeeOther, "POST "+path, "", url.Values{"action": {action}})
+		}
+	}
+
+	const controlPlane, workers = "\n+  version: v1.34.1\n", "\n+      version: v1.34.1\n"
+	click(1, "close", controlPlane)
+	awaitState("needs-attention")
+	demo.call(http.StatusOK, "POST /api/v1/upgrades/"+id+"/retry", token, nil)
+	click(2, "merge", controlPlane)
+	click(3, "merge", workers)
+	awaitState("succeeded")
 }
 
 func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {

@@ -63,6 +63,7 @@ checks:
 		planted.new("webhook URL"), planted.new("webhook URL"), base64.StdEncoding.EncodeToString([]byte(planted.new("webhook secret")))))
 	o.env = remote{"CHECK_TOKEN": planted.new("check's token")}
 	planted.add("check's token", string(o.simulated.Checks[0].Token))
+	o.addRepositories(&planted)
 
 	o.simulation.Intercept(planted.overhear)
 	o.open()
@@ -70,6 +71,7 @@ checks:
 	planted.add("encryption key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
 	o.useChecks(&planted)
 	o.awaitStuckUpgrades()
+	o.useTheForge()
 	o.useAccounts(&planted, provider)
 	o.useKubeconfigs(&planted)
 	o.useAProxy(&planted)
@@ -77,7 +79,7 @@ checks:
 	o.readAll()
 	backup := filepath.Join(o.dir, "backup.db")
 	o.client("backup", backup, "--data-dir", o.dir)
-	o.client("config check --config", o.config)
+	o.client("config check --test-access --config", o.config)
 	o.keepFiles() // with the journal, which a clean stop removes
 	o.close()
 	wantRowsInEveryTable(t, backup)
@@ -94,6 +96,7 @@ checks:
 	o.awaitShown("/clusters", "it came with Bearer")
 	o.awaitShown("/aws/regions", "it came with")
 	o.requestUpgrades()
+	o.client("config check --test-access --config", o.config)
 	o.readAll()
 	o.close()
 	o.keepFiles()
@@ -140,6 +143,7 @@ func (s *secrets) new(kind string) string { return s.add(kind, rand.Text()) }
 // generatedCredential matches the credentials that the sandbox generates, in the headers of a request or in a response.
 var generatedCredential = map[string]*regexp.Regexp{
 	"bearer token":             regexp.MustCompile(`Bearer \S*(\S{26})`), // the end of one for EKS is its signature
+	"GitHub App's token":       regexp.MustCompile(`"token":"(ghs_\w+)`),
 	"AWS access key":           regexp.MustCompile(`<AccessKeyId>([^<]+)`),
 	"AWS secret key":           regexp.MustCompile(`<SecretAccessKey>([^<]+)`),
 	"AWS session token":        regexp.MustCompile(`<SessionToken>([^<]+)`),
@@ -294,6 +298,30 @@ func (o *tour) useChecks(planted *secrets) {
 		o.awaitShown("/upgrades/"+waived.Waves[0].Clusters[0].UpgradeID+"/checks", message)
 	}
 	o.must(http.StatusCreated, patch+"/revert", api.RolloutDecision{Reason: "It still fails"})
+}
+
+// addRepositories adds the demo's repository to the config file twice more: with its token, and with a GitHub App.
+func (o *tour) addRepositories(planted *secrets) {
+	repository, app := o.simulated.Forge.Repository(), o.simulated.Forge.AppRepository().App
+	o.env["FORGE_TOKEN"], o.env["APP_KEY"] = planted.add("forge's token", string(repository.Token)), string(app.PrivateKey)
+	planted.add("GitHub App's key", strings.Split(string(app.PrivateKey), "\n")[10]) // the first lines hold its public half
+	o.config = configFile(o.t, string(testkit.Must(os.ReadFile(o.config)))+fmt.Sprintf(`
+repositories:
+- {name: token, type: github, url: %q, selector: signIn=token, tokenFromEnv: FORGE_TOKEN}
+- {name: app, type: github, url: %[1]q, selector: signIn=app, appId: %q, privateKeyFromEnv: APP_KEY}`, repository.URL, app.ID))
+}
+
+// useTheForge gets the forge's token back in an error about the open pull request. It then merges that.
+func (o *tour) useTheForge() {
+	forge := o.simulated.Forge
+	o.awaitShown("/upgrades", "Waiting for you to merge")
+	forge.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+		echo(w, sandbox.Request{Request: r}, serve)
+	})
+	o.awaitShown("/upgrades", `"problem":"[^"]*(\\")?it came with`)
+	forge.Intercept(nil)
+	testkit.Check(forge.Merge(1))
+	o.awaitShown("/upgrades", `"stage":"merged"`)
 }
 
 // useTheRest takes the actions that the demo's scene leaves out.

@@ -55,6 +55,7 @@ type server struct {
 	stallAfter       time.Duration
 	eksPoll          time.Duration // zero means the default
 	soakProbe        time.Duration // zero means the default
+	pullPoll         time.Duration // zero means the default
 	config           config.Config
 	configFile       *config.Live // nil if there is none to reload
 	hangups          chan os.Signal
@@ -205,7 +206,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	settings := s.config.AWS.OrDefault()
 	services := wiring.Wire(env, wiring.Options{
 		Clusters:  clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter},
-		Upgrades:  upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
+		Upgrades:  upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe, PollEvery: s.pullPoll},
 		Readiness: readiness.Options{ScanEvery: min(probesPerScan*s.checkInterval, fleet.ReadinessInterval)},
 		VPCs:      vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
 		Cloud:     s.cloud, EKSPoll: s.eksPoll, EKSProxies: s.config.EKSProxies,

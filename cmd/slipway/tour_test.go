@@ -57,10 +57,11 @@ func newTour(t *testing.T, config string) *tour {
 
 // open starts the server, which sets the demo's scene the first time. It returns once all has been read afresh.
 func (o *tour) open() {
-	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick}
+	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick, pullPoll: 5 * tourTick}
 	s.config = testkit.Must(config.Read(o.config, func(name string) string { return o.env[name] }))
 	settings := testkit.Must(demo.Config(time.Now()))
 	settings.Rules.Checks = slices.Concat(o.simulated.Checks, s.config.Rules.Checks)
+	settings.Rules.Repositories = slices.Concat(o.simulated.Repositories, s.config.Rules.Repositories)
 	s.config.Rules, s.config.Lifecycle, s.config.AWS = settings.Rules, settings.Lifecycle, settings.AWS
 	accounts := settings.AWS.ClientConfig()
 	accounts.EKSRate = 1e6
@@ -130,7 +131,7 @@ func (o *tour) awaitShown(path, pattern string) {
 
 // awaitStuckUpgrades waits until the demo's stuck upgrades say why they wait.
 func (o *tour) awaitStuckUpgrades() {
-	for _, trouble := range []string{`"cause":"drain-blocked"`, "InsufficientInstanceCapacity", `"cause":"eviction-failed"`, "Waiting for you to commit"} {
+	for _, trouble := range []string{`"cause":"drain-blocked"`, "InsufficientInstanceCapacity", `"cause":"eviction-failed"`, "Waiting for you to (merge|commit)"} {
 		o.awaitShown("/upgrades", trouble)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/lifecycle"
 )
 
-// Config returns the settings that the demo runs under, with their dates set around now. Its checks come with the [Fleet].
+// Config returns the settings that the demo runs under, with their dates set around now. Its checks and repositories come with the [Fleet].
 func Config(now time.Time) (config.Config, error) {
 	support, err := lifecycleAt(now)
 	known, badAddons := addons.Load(ownAddons(now))

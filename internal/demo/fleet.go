@@ -9,6 +9,7 @@ import (
 	"slipway/internal/sandbox/apiserver"
 	awssim "slipway/internal/sandbox/aws"
 	capisim "slipway/internal/sandbox/capi"
+	forgesim "slipway/internal/sandbox/forge"
 	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/sandbox/sim"
 	"slipway/jobs/clusters"
@@ -30,6 +31,9 @@ type Fleet struct {
 	Anywhere *capisim.Cluster
 	// GitOps is a healthy cluster that Flux owns, at v1.33.5. A small fleet has none.
 	GitOps *capisim.Cluster
+	// Forge holds the manifests of GitOps. The scenes need Repositories, which names it, among the rules.
+	Forge        *forgesim.Forge
+	Repositories fleet.Repositories
 
 	// Each of these is nil if the fleet is too small for it.
 	Blocked    *capisim.Cluster // healthy at v1.33.5, for the demo to call BlockDrain on once preflight has passed
@@ -68,7 +72,7 @@ var problemClusters = []struct {
 	assign    func(*Fleet, *capisim.Cluster)
 }{
 	{app: "checkout", team: "commerce", build: newBuild, spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
-	{app: "platform", team: "platform", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
+	{app: "platform", team: "platform", build: newBuild, spec: underFlux, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
 	{app: "billing", team: "commerce", build: oldBuild, spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
 	{app: "factory", team: "devices", spec: onVSphere, setUp: rollToBrokenImage},
 	{app: "search", team: "data", build: newBuild, spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
@@ -190,6 +194,9 @@ func Populate(s *sandbox.Sandbox, n int) Fleet {
 				problem.assign(&f, c)
 			}
 		}
+	}
+	if f.GitOps != nil {
+		f.keepInGit(s)
 	}
 	f.traffic = &traffic{canary: f.Canary}
 	f.Checks = monitor(s, f.traffic)

@@ -118,7 +118,7 @@ func (s scene) makeUnreachable(ctx context.Context, simulated Fleet) error {
 	})
 }
 
-// requestUpgrades leaves two upgrades awaiting approval, and starts one of each kind. The GitOps upgrade waits for a commit that never comes.
+// requestUpgrades leaves two upgrades awaiting approval, and starts one of each kind. The GitOps upgrade waits for a visitor to merge its pull request.
 func (s scene) requestUpgrades(ctx context.Context, simulated Fleet) error {
 	for _, part := range []struct {
 		cluster  *capisim.Cluster // nil in a fleet that is too small for it
