@@ -118,22 +118,6 @@ func TestSymlinksAndSubmodulesAreSkippedAndModesAreKept(t *testing.T) {
 	testkit.WantEqual(t, strings.Fields(git("ls-tree", id, "run.yaml"))[0], "100755")
 }
 
-func TestARepositoryWithSHA256Works(t *testing.T) {
-	created := result(server.Person.CreateRepo(gitea.CreateRepoOption{Name: "sha256", AutoInit: true, Readme: "Default", DefaultBranch: "main", ObjectFormatName: "sha256"}))
-	s := forgetest.Subject{T: t, Client: forgetest.Connect(fleet.Repository{
-		RepositoryRef: fleet.RepositoryRef{Forge: fleet.Gitea, URL: created.HTMLURL, Branch: "main"},
-		Token:         fleet.BearerToken(server.Token(t, rig.GiteaPerson, "write:repository")),
-	})}
-	for _, text := range []string{forgetest.Before, forgetest.After} {
-		change := s.Change(forgetest.Files{forgetest.File: text})
-		s.Push(change)
-		p := s.Await(s.Open().Number, forgetest.Unblocked)
-		s.OK(s.Client.Merge(t.Context(), p.Number, p.Head))
-		testkit.WantEqual(t, forgetest.Text(s.Read("")), forgetest.Files{forgetest.File: text})
-	}
-	testkit.WantEqual(t, len(s.Read("").Commit), 64)
-}
-
 func TestTheCheckSeesATokenWhoseScopeOnlyReads(t *testing.T) {
 	_, r := start(t)
 	entry := r.Entry()

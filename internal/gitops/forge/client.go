@@ -67,8 +67,7 @@ func (c *client) Check(ctx context.Context) error {
 	if !allowed {
 		return fault.Errorf(fault.Refused, "the token may not push to %s; the repository must not be archived or a mirror, and the token needs %s", c.repo.URL, c.api.rights())
 	}
-	_, err = c.api.find(ctx, c.repo.Branch)
-	return c.explain(err, "list the pull requests")
+	return c.checkList(ctx)
 }
 
 // tip returns the last commit of the repository's branch.

@@ -3,12 +3,7 @@ package forge
 import (
 	"context"
 	"maps"
-	"slices"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
-
-	"slipway/internal/display"
 	"slipway/internal/fault"
 )
 
@@ -116,17 +111,19 @@ func (c *fileCache) load(ctx context.Context, commit, folder string, files []ent
 		}
 	}
 
-	if len(d.missing) >= archiveFrom {
-		// A forge may have archives turned off, or too large a one. Single files then do, if they are few enough.
-		err := d.fromArchive(ctx, c.api, commit, folder)
-		if code := fault.CodeOf(err); code == fault.TooLarge || code == fault.Unavailable && len(d.missing) > maxFetches {
-			return err
-		}
+	if len(d.missing) < archiveFrom {
+		return d.oneByOne(ctx, c.api)
 	}
-	if len(d.missing) > maxFetches {
-		return fault.Errorf(fault.TooLarge, "the repository's archive did not give %s, and Slipway fetches at most %d one by one; %s", display.Count(len(d.missing), "file"), maxFetches, narrowPath)
+	// A forge may have archives turned off, or too large a one. Single files then do, if they are few enough.
+	switch err := d.fromArchive(ctx, c.api, commit, folder); {
+	case fault.CodeOf(err) == fault.TooLarge:
+		return err
+	case len(d.missing) <= maxFetches:
+		return d.oneByOne(ctx, c.api)
+	case err != nil && !isTooLong(err) && rejectionOf(err).status == 0:
+		return err
 	}
-	return d.oneByOne(ctx, c.api)
+	return fault.Errorf(fault.TooLarge, "the repository's archive did not give %d of the files, and Slipway fetches at most %d one by one; %s", len(d.missing), maxFetches, narrowPath)
 }
 
 // trim drops all but the needed blobs once the cache is full.
@@ -161,58 +158,3 @@ func (t *tally) add(size int64) error {
 	}
 	return nil
 }
-
-// download gets the blobs that one read lacks. It counts their sizes again, since GitLab's list has none.
-type download struct {
-	mu      sync.Mutex
-	blobs   map[string][]byte
-	missing map[string]bool
-	tally   tally
-}
-
-func (d *download) keep(id string, content []byte) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err := d.tally.add(int64(len(content))); err != nil {
-		return err
-	}
-	delete(d.missing, id)
-	d.blobs[id] = content
-	return nil
-}
-
-func (d *download) oneByOne(ctx context.Context, from api) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelFetches)
-	for _, id := range slices.Sorted(maps.Keys(d.missing)) {
-		group.Go(func() error {
-			content, err := from.blob(ctx, id)
-			switch {
-			case isTooLong(err), len(content) > maxFileBytes:
-				return d.keep(id, nil)
-			case err != nil:
-				return err
-			case blobID(content, len(id)) != id:
-				return fault.Errorf(fault.Unavailable, "the forge sent a file that does not match its ID in Git; check for a proxy that changes answers")
-			}
-			return d.keep(id, append([]byte{}, content...)) // an empty file is not nil
-		})
-	}
-	return group.Wait()
-}
-
-// lock is a mutex that a caller can stop waiting for.
-type lock chan struct{}
-
-func newLock() lock { return make(lock, 1) }
-
-func (l lock) acquire(ctx context.Context) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (l lock) release() { <-l }

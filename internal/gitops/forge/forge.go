@@ -26,8 +26,9 @@ type Client interface {
 	// Get returns a pull request. It fails with fault.NotFound only if the repository can be read, and the pull request was deleted.
 	Get(ctx context.Context, number int64) (fleet.PullStatus, error)
 	// Merge merges a pull request if its last commit is still head, by a method that the repository allows. It bypasses no protection.
+	// It succeeds if that is merged already, and is Unavailable while the forge is still checking.
 	Merge(ctx context.Context, number int64, head string) error
-	// Close closes a pull request, and then leaves the comment if it can.
+	// Close closes a pull request if it is open, and then leaves the comment if it can.
 	Close(ctx context.Context, number int64, comment string) error
 	// DeleteBranch succeeds if the branch is gone already.
 	DeleteBranch(ctx context.Context, branch string) error

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,11 +19,12 @@ import (
 type giteaAPI struct {
 	root              string
 	client            *http.Client
+	token             fleet.BearerToken
 	owner, name, base string
 }
 
 func newGitea(s *server, r fleet.Repository, project string) *giteaAPI {
-	g := &giteaAPI{root: strings.TrimSuffix(s.api.String(), "/api/v1"), client: s.client(staticToken(r.Token)), base: r.Branch}
+	g := &giteaAPI{root: strings.TrimSuffix(s.api.String(), "/api/v1"), client: s.client(staticToken(r.Token)), token: r.Token, base: r.Branch}
 	g.owner, g.name, _ = strings.Cut(project, "/")
 	return g
 }
@@ -50,16 +52,21 @@ func (g *giteaAPI) mayPush(ctx context.Context) (bool, error) {
 	if err != nil || repo.Archived || repo.Mirror || repo.Permissions == nil || !repo.Permissions.Push {
 		return false, err
 	}
-	// Those are the user's permissions. The token's scope shows only in the GET with which Git starts a push.
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/%s/%s.git/info/refs?service=git-receive-pack", g.root, g.owner, g.name), nil)
+	// Those are the user's permissions. The token's scope shows only in the GET with which Git starts a push, unless Git over HTTP is off.
+	return !g.forbids(ctx, "git-receive-pack") || g.forbids(ctx, "git-upload-pack"), nil
+}
+
+func (g *giteaAPI) forbids(ctx context.Context, service string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/%s/%s.git/info/refs?service=%s", g.root, g.owner, g.name, service), nil)
 	if err != nil {
-		return false, err
+		return false
 	}
+	request.SetBasicAuth("slipway", string(g.token)) // as Git sends it; any name will do
 	response, err := g.client.Do(request)
 	if err == nil {
 		_ = response.Body.Close()
 	}
-	return !rejected(err, http.StatusForbidden), nil
+	return rejected(err, http.StatusForbidden)
 }
 
 func (g *giteaAPI) tip(ctx context.Context, branch string) (string, error) {
@@ -139,6 +146,12 @@ func (g *giteaAPI) push(ctx context.Context, c Commit) (string, error) {
 	}
 	if r := rejectionOf(err); r.mentions("sha does not match", "file already exists", "file does not exist", "object does not exist") {
 		return "", fault.Errorf(fault.Conflict, "a file changed on the branch %s after Slipway read it%s; a retry edits it afresh", g.base, r.quote())
+	}
+	if errors.Is(err, errInternal) {
+		// That is all that Gitea says when a protection refuses a new branch. A Gitea that is down would not answer this either.
+		if _, err := g.tip(ctx, c.Branch); rejected(err, http.StatusNotFound) {
+			return "", &rejection{status: http.StatusForbidden, message: "status 500, as for a protected branch or a hook; Gitea's log has the cause"}
+		}
 	}
 	if err != nil || changed.Commit == nil {
 		return "", err

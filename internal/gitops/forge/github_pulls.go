@@ -49,7 +49,7 @@ func (g *githubAPI) find(ctx context.Context, branch string) ([]pull, error) {
 func (g *githubAPI) get(ctx context.Context, number int64) (pull, error) {
 	pr, _, err := g.sdk.PullRequests.Get(ctx, g.owner, g.name, int(number))
 	p := githubPull(pr)
-	if err != nil || p.State != fleet.PullOpen {
+	if err != nil || pr == nil || p.State != fleet.PullOpen {
 		return p, err
 	}
 	switch state := pr.GetMergeableState(); {

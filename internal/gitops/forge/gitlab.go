@@ -74,7 +74,7 @@ func (g *gitlabAPI) mayPush(ctx context.Context) (bool, error) {
 
 func (g *gitlabAPI) tip(ctx context.Context, branch string) (string, error) {
 	found, _, err := g.sdk.Branches.GetBranch(g.project, branch, gitlab.WithContext(ctx))
-	if err != nil || found.Commit == nil {
+	if err != nil || found == nil || found.Commit == nil {
 		return "", err
 	}
 	return found.Commit.ID, nil

@@ -78,7 +78,7 @@ func (g *gitlabAPI) find(ctx context.Context, branch string) ([]pull, error) {
 
 func (g *gitlabAPI) get(ctx context.Context, number int64) (pull, error) {
 	mr, _, err := g.sdk.MergeRequests.GetMergeRequest(g.project, number, nil, gitlab.WithContext(ctx))
-	if err != nil {
+	if err != nil || mr == nil {
 		return pull{}, err
 	}
 	p := gitlabPull(&mr.BasicMergeRequest)

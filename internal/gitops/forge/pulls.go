@@ -90,8 +90,8 @@ func (c *client) Get(ctx context.Context, number int64) (fleet.PullStatus, error
 	p, err := c.api.get(ctx, number)
 	if rejected(err, http.StatusNotFound) {
 		// A 404 also means "no access". Believe it only if the list can be read, and it then comes again.
-		if _, err := c.api.find(ctx, c.repo.Branch); err != nil {
-			return fleet.PullStatus{}, c.explain(err, "list the pull requests")
+		if err := c.checkList(ctx); err != nil {
+			return fleet.PullStatus{}, err
 		}
 		if p, err = c.api.get(ctx, number); rejected(err, http.StatusNotFound) && p.Number == 0 {
 			return fleet.PullStatus{}, fault.Errorf(fault.NotFound, "%s has no pull request %d", c.repo.URL, number)
@@ -101,6 +101,12 @@ func (c *client) Get(ctx context.Context, number int64) (fleet.PullStatus, error
 		return fleet.PullStatus{}, c.explain(err, "read a pull request")
 	}
 	return c.status(p)
+}
+
+// checkList fails unless the pull requests can be listed. Any branch will do.
+func (c *client) checkList(ctx context.Context) error {
+	_, err := c.api.find(ctx, "slipway/check")
+	return c.explain(err, "list the pull requests")
 }
 
 func (c *client) Merge(ctx context.Context, number int64, head string) error {
@@ -154,13 +160,8 @@ func (c *client) Close(ctx context.Context, number int64, comment string) error 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// A repeat leaves no second comment, and a merged one gets none.
-	switch p, err := c.Get(ctx, number); {
-	case err != nil:
+	if p, err := c.Get(ctx, number); err != nil || p.State != fleet.PullOpen {
 		return err
-	case p.State == fleet.PullMerged:
-		return fault.Errorf(fault.Conflict, "pull request %d of %s is merged already; revert it there if its change is not wanted", number, c.repo.URL)
-	case p.State == fleet.PullClosed:
-		return nil
 	}
 	if err := c.api.close(ctx, number); err != nil {
 		return c.explain(err, "close a pull request")

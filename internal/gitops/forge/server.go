@@ -26,6 +26,9 @@ const (
 	maxRedirects = 5
 )
 
+// errInternal marks a 500 that comes from the forge itself, and not from a proxy.
+var errInternal = errors.New("internal server error")
+
 // server makes the HTTP calls to one forge. It turns each failure into a fault or a [rejection] before a library sees it,
 // since the libraries' own errors quote URLs, and some of their methods drop the status or the message.
 type server struct {
@@ -81,7 +84,9 @@ func (s *server) send(r *http.Request, c credential) (*http.Response, error) {
 		if token, err = c(r.Context()); err != nil {
 			return nil, err
 		}
-		r.Header.Set("Authorization", "Bearer "+token)
+		if _, _, basic := r.BasicAuth(); !basic {
+			r.Header.Set("Authorization", "Bearer "+token)
+		}
 	}
 
 	response, err := calls.Forge.Do(r, s.transport.RoundTrip)
@@ -110,10 +115,14 @@ func (s *server) failure(r *http.Request, response *http.Response, token string)
 		s.rateLimit.extend(now.Add(wait))
 		return s.rateLimit.check(s.api.Host, now)
 	}
-	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusRequestTimeout {
-		return fault.Errorf(fault.Unavailable, "%s answered %d%s; if that lasts, check the forge's status", r.URL.Host, response.StatusCode, refusal.quote())
+	if response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusRequestTimeout {
+		return refusal
 	}
-	return refusal
+	outage := fault.Errorf(fault.Unavailable, "%s answered %d%s; if that lasts, check the forge's status", r.URL.Host, response.StatusCode, refusal.quote())
+	if response.StatusCode == http.StatusInternalServerError && strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
+		return errors.Join(outage, errInternal)
+	}
+	return outage
 }
 
 func (s *server) isAPI(u *url.URL) bool {

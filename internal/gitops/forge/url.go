@@ -11,7 +11,9 @@ import (
 )
 
 var (
-	segment = regexp.MustCompile(`^[\w.~+-]+$`)
+	segment  = regexp.MustCompile(`^[\w.~+-]+$`)
+	hostPort = regexp.MustCompile(`^([\w.-]+|\[[[:xdigit:]:.]+\])(:\d+)?$`)
+	ending   = regexp.MustCompile(`(?i)(\.git|/)+$`)
 	// giteaPages are what follows OWNER/NAME in the address of a page. Only their names tell them from a sub-path.
 	giteaPages = []string{"src", "raw", "tree", "blob", "pulls", "issues", "commit", "commits", "branches", "settings"}
 )
@@ -35,7 +37,7 @@ func ParseURL(f fleet.Forge, typed string) (string, error) {
 		return refuse("the URL is for SSH, and Slipway calls the forge's API")
 	case !hasScheme, scheme != "https" && scheme != "http":
 		return refuse("the URL must start with https://")
-	case err != nil, u.Hostname() == "":
+	case err != nil, !hostPort.MatchString(u.Host):
 		return refuse("the URL is not valid")
 	case u.User != nil:
 		return refuse("the URL holds a user name or a credential, which everyone who reads a plan would see")
@@ -45,7 +47,7 @@ func ParseURL(f fleet.Forge, typed string) (string, error) {
 		return refuse("the URL must start with https://, since http would expose the token")
 	}
 
-	segments := strings.FieldsFunc(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), ".git"), func(r rune) bool { return r == '/' })
+	segments := strings.FieldsFunc(ending.ReplaceAllString(u.Path, ""), func(r rune) bool { return r == '/' })
 	switch {
 	case len(segments) < 2:
 		return refuse("the URL names no repository")

@@ -27,7 +27,8 @@ var pullCases = map[string]func(*testing.T, Subject){
 		s.OK(err)
 		p.State, p.Blocked, p.MergeCommit, p.MergedBy = fleet.PullMerged, "", s.Read("").Commit, "maintainer"
 		testkit.WantEqual(t, found, p)
-		testkit.WantError(t, s.Client.Close(t.Context(), p.Number, "Cancelled."), fault.Conflict, "merged already")
+		s.OK(s.Client.Close(t.Context(), p.Number, "Cancelled."))
+		testkit.WantEqual(t, len(s.Comments(p.Number)), 0)
 	},
 	"a closed one is found after its branch is deleted, and gets one comment": func(t *testing.T, s Subject) {
 		p := s.Propose()
