@@ -101,7 +101,7 @@ func upgradeScenario(w *fixture, spec capisim.ClusterSpec, request fleet.Request
 
 // pullScenario takes a cluster up through pull requests. If Slipway does not merge them, a person merges the first, and cancels at the second.
 func pullScenario(w *fixture, kind fleet.Forge, merges bool) scenario {
-	v := w.underFlux(kind, "v1beta2", pinsImage)
+	v := w.underFlux(kind, "v1beta2", pinsImage, func(s *capisim.ClusterSpec) { s.Workers = s.Workers[:1] })
 	w.changeRepository(func(r *fleet.Repository) { r.Merge = merges })
 	return scenario{func() bool {
 		for _, u := range testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items {

@@ -1,12 +1,14 @@
 package jobs_test
 
 import (
+	"path"
 	"slices"
 	"testing"
 	"time"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	fluxsim "slipway/internal/sandbox/flux"
 	forgesim "slipway/internal/sandbox/forge"
 	"slipway/internal/testkit"
 )
@@ -32,8 +34,10 @@ func TestAPullRequestIsFollowedThroughItsChecksItsMergeAndFlux(t *testing.T) {
 }
 
 func TestAMergeThatFluxNeverAppliesStallsAndARetryProposesWhatWasReverted(t *testing.T) {
-	v := newFixture(t, polls).onGitHub().opened()
-	v.forge.OnPush(func() {}) // Flux is down, and says nothing
+	w := newFixture(t, polls)
+	v := pullFixture{upgradeFixture: w.discover("v1beta2", prod(inGit)), forge: w.addRepository(fleet.GitHub)} // with no Flux running
+	v.forge.Commit("Add", fluxsim.Manifests(v.cluster, path.Dir(controlPlaneFile)))
+	v = v.opened()
 	testkit.Check(v.forge.Merge(1))
 	v.awaitSaying(fleet.Running, "Waiting for Flux")
 	v.advanceClock(time.Hour)
