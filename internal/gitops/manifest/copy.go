@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -16,19 +17,12 @@ import (
 )
 
 // addCopy adds a copy of the original's text beside it, with the new name and values.
-func (e *editor) addCopy(edit fleet.Edit) error {
-	rename := e.target(edit.Object, fleet.Value{Change: fleet.Change{Field: "metadata.name", Old: edit.CopyOf.Name, New: edit.Object.Name}})
-	t := rename // messages suggest the mark of the first value, which is the image
-	if len(edit.Values) > 0 {
-		t = e.target(edit.Object, edit.Values[0])
-	}
-	if edit.MarkedOnly {
-		return e.change(edit, nil)
-	}
+// If the original has no one place, the message asks for the mark of the unmarked value.
+func (e *editor) addCopy(edit fleet.Edit, unmarked target) error {
 	if existing := e.search(edit, edit.Object); len(existing.found) > 0 {
-		return e.checkCopy(existing, edit, t)
+		return e.checkCopy(existing, edit, unmarked)
 	}
-	from, err := e.search(edit, edit.CopyOf).one(t)
+	from, err := e.search(edit, edit.CopyOf).one(unmarked)
 	if err != nil {
 		return err
 	}
@@ -37,7 +31,7 @@ func (e *editor) addCopy(edit fleet.Edit) error {
 	}
 	name, possible := from.inner(edit.Object.Name)
 	if !possible {
-		return refuse(fmt.Errorf("Kustomize's namePrefix and nameSuffix cannot give a copy the name %s; %s", display.Sanitize(edit.Object.Name), byHand))
+		return refuse(fmt.Errorf("its kustomization's namePrefix and nameSuffix cannot give a copy the name %s; %s", display.Sanitize(edit.Object.Name), byHand))
 	}
 	for _, change := range e.transforms(from) {
 		if !change.reads && change.selects(edit.CopyOf, from.names(from.name)) != change.selects(edit.CopyOf, from.names(name)) {
@@ -48,8 +42,7 @@ func (e *editor) addCopy(edit fleet.Edit) error {
 	if err != nil {
 		return refuse(err)
 	}
-	rename.Old, rename.New = from.name, name
-	if err := d.set(rename); err != nil {
+	if err := d.set(e.target(edit.Object, nameChange(from.name, name))); err != nil {
 		return err
 	}
 	for _, v := range edit.Values {
@@ -66,9 +59,13 @@ func (e *editor) addCopy(edit fleet.Edit) error {
 	return nil
 }
 
+func nameChange(from, to string) fleet.Value {
+	return fleet.Value{Change: fleet.Change{Field: "metadata.name", Old: from, New: to}}
+}
+
 // checkCopy accepts a copy that is there already, if it has the new values.
-func (e *editor) checkCopy(existing *search, edit fleet.Edit, first target) error {
-	o, err := existing.one(first)
+func (e *editor) checkCopy(existing *search, edit fleet.Edit, unmarked target) error {
+	o, err := existing.one(unmarked)
 	if err != nil {
 		return err
 	}
@@ -214,9 +211,7 @@ func (t *tree) freePath(original, oldName, newName string) string {
 	}
 	const longest = 200 // file systems allow 255 bytes
 	stem = strings.TrimLeft(unsafeInName.ReplaceAllString(strings.Replace(stem, oldName, newName, 1), "-"), ".-")
-	if stem = stem[:min(len(stem), longest)]; stem == "" || strings.EqualFold(stem, "kustomization") {
-		stem += "template"
-	}
+	stem = cmp.Or(stem[:min(len(stem), longest)], "template")
 	free := path.Join(folder, stem+extension)
 	for n := 2; t.isTaken(free); n++ {
 		free = path.Join(folder, fmt.Sprintf("%s-%d%s", stem, n, extension))
@@ -226,7 +221,9 @@ func (t *tree) freePath(original, oldName, newName string) string {
 
 // isTaken ignores case, as the file system of someone's checkout may.
 func (t *tree) isTaken(name string) bool {
-	return len(t.below(name)) > 0 || slices.ContainsFunc(t.below(path.Dir(name)), func(other string) bool { return strings.EqualFold(other, name) })
+	sameAs := func(other string) bool { return strings.EqualFold(other, path.Base(name)) }
+	return slices.ContainsFunc(kustomizationNames, sameAs) || len(t.below(name)) > 0 ||
+		slices.ContainsFunc(t.below(path.Dir(name)), func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // addResource lists a new file after another of the same folder.

@@ -139,12 +139,16 @@ func (h hclFile) replace(f *file, i int, value string) error {
 		!slices.Equal(h.tokensAround(i), after.tokensAround(i)) {
 		return errInexact
 	}
+	// The diff shows the changed line with its new padding, and leaves out the neighbours.
+	sp.text, sp.end = sp.text+padding(text[after.assignments[i].end:]), sp.end+len(padding(f.text[sp.end:]))
 	if err := f.write(sp); err != nil {
 		return err
 	}
 	f.text = text
 	return nil
 }
+
+func padding(text string) string { return text[:indentOf(text)] }
 
 func formatted(text string) string { return string(hclwrite.Format([]byte(text))) }
 

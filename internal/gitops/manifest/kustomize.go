@@ -1,9 +1,12 @@
 package manifest
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
+
+	"slipway/internal/display"
 )
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
@@ -31,7 +34,10 @@ type kustomization struct {
 // resolve returns the path from the repository's root of one that the kustomization names.
 func (k *kustomization) resolve(entry string) string { return path.Join(k.folder, entry) }
 
-func (k *kustomization) renames() bool { return k.Namespace+k.NamePrefix+k.NameSuffix != "" }
+// gathers reports whether the kustomization is above a folder, and leaves the names of its objects as they are.
+func (k *kustomization) gathers(folder string) bool {
+	return k.Namespace+k.NamePrefix+k.NameSuffix == "" && (k.folder == "." || strings.HasPrefix(folder, k.folder+"/"))
+}
 
 // kustomize is how the repository's kustomizations refer to each other.
 type kustomize struct {
@@ -118,47 +124,61 @@ func (t *tree) root(folder string) *kustomization {
 	return generated
 }
 
+// plainFoldersAbove returns the folders from which Flux would take a file or a folder without its being listed.
+func (all *kustomize) plainFoldersAbove(name string) (folders []string) {
+	for name != path.Dir(name) && all.in[path.Dir(name)] == nil {
+		name = path.Dir(name)
+		folders = append(folders, name)
+	}
+	return folders
+}
+
 // sharers returns the kustomizations that each build a file, if there are several. Root is what Flux is known to build, or nil.
-func (all *kustomize) sharers(file string, root *kustomization) (names []string) {
-	seen := map[string]bool{}
-	for at := file; !seen[at]; {
+func (all *kustomize) sharers(file string, root *kustomization) []string {
+	at, seen := file, map[string]bool{}
+	for !seen[at] {
 		seen[at] = true
+		if twins := all.appliedTwice(at); twins != nil {
+			return twins
+		}
 		users := slices.Clone(all.listedBy[at])
 		if root != nil && root.file == "" && slices.ContainsFunc(root.Resources, func(entry string) bool { return root.resolve(entry) == at }) {
 			users = append(users, root)
 		}
-		applied := root != nil && at == root.folder
-		if flux := all.flux[at]; applied || len(flux) > 0 && len(users) > 0 {
-			// A parent folder that only gathers its subfolders builds the same objects.
-			users = slices.DeleteFunc(users, func(k *kustomization) bool {
-				return !k.renames() && (k.folder == "." || strings.HasPrefix(at, k.folder+"/"))
-			})
-			if len(users) > 0 {
-				names = []string{at}
+		if root != nil && at == root.folder || len(all.flux[at]) > 0 {
+			// Flux applies this folder itself. A parent that only gathers its subfolders builds the same objects.
+			if overlays := slices.DeleteFunc(slices.Clone(users), func(k *kustomization) bool { return k.gathers(at) }); len(overlays) > 0 {
+				return append(filesOf(overlays), at)
+			}
+			if root != nil && at == root.folder {
+				return nil
 			}
 		}
-		if len(names)+len(users) > 1 {
-			return append(names, filesOf(users)...)
-		}
-		for _, k := range all.flux[at] {
-			if same := slices.DeleteFunc(slices.Clone(all.flux[at]), func(other *kustomization) bool { return other.source != k.source }); len(same) > 1 {
-				return filesOf(same)
-			}
+		if len(users) > 1 {
+			return filesOf(users)
 		}
 		if len(users) == 1 {
 			at = users[0].folder
 		}
 	}
+	for _, folder := range all.plainFoldersAbove(at) {
+		if twins := all.appliedTwice(folder); twins != nil {
+			return twins
+		}
+	}
 	return nil
 }
 
-func filesOf(all []*kustomization) (names []string) {
-	for _, k := range all {
-		if k.file == "" {
-			names = append(names, k.folder)
-		} else {
-			names = append(names, k.file)
+// appliedTwice returns the Flux Kustomizations that apply one folder of one source, if there are several.
+func (all *kustomize) appliedTwice(folder string) []string {
+	for _, k := range all.flux[folder] {
+		if twins := slices.DeleteFunc(slices.Clone(all.flux[folder]), func(other *kustomization) bool { return other.source != k.source }); len(twins) > 1 {
+			return filesOf(twins)
 		}
 	}
-	return names
+	return nil
+}
+
+func filesOf(all []*kustomization) []string {
+	return display.Strings(all, func(k *kustomization) string { return cmp.Or(k.file, k.folder) })
 }

@@ -43,13 +43,13 @@ func Apply(files map[string][]byte, markedAs []string, edits []fleet.Edit) (Resu
 		if !copies(edit) {
 			continue
 		}
-		marked, err := e.allMarked(edit)
+		unmarked, err := e.firstUnmarked(edit)
 		switch {
 		case err != nil:
-		case marked:
+		case unmarked == nil || edit.MarkedOnly: // a chart names the template
 			uncopied, err = append(uncopied, edit), e.change(edit, nil)
 		default:
-			err = e.addCopy(edit)
+			err = e.addCopy(edit, *unmarked)
 		}
 		if err != nil {
 			return Result{}, err

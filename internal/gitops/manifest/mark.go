@@ -150,13 +150,18 @@ func (f *file) comments() []comment {
 	return yamlComments(f)
 }
 
-func (e *editor) allMarked(edit fleet.Edit) (bool, error) {
+// firstUnmarked returns the first value of a copy that has no marked line, or nil. A copy with no values has only its name.
+func (e *editor) firstUnmarked(edit fleet.Edit) (*target, error) {
+	if len(edit.Values) == 0 {
+		return new(e.target(edit.Object, nameChange(edit.CopyOf.Name, edit.Object.Name))), nil
+	}
 	for _, v := range edit.Values {
-		if m, err := e.findMark(e.target(edit.Object, v)); m == nil {
-			return false, err
+		t := e.target(edit.Object, v)
+		if m, err := e.findMark(t); m == nil {
+			return &t, err
 		}
 	}
-	return len(edit.Values) > 0, nil
+	return nil, nil
 }
 
 func (m *markedLine) set(t target) error {

@@ -80,7 +80,7 @@ func (f field) value() (string, error) {
 	case len(f.rest) > 0:
 		return "", nil
 	case n.Kind == yaml.ScalarNode:
-		return valueOfNode(n), nil
+		return valueOf(textAt(n)), nil
 	case n.Kind == yaml.SequenceNode:
 		items := []string{}
 		for _, item := range n.Content {

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,14 +42,18 @@ type replacement struct {
 
 func (k *kustomization) allPatches() []patch {
 	all := slices.Concat(k.Patches, k.JSONPatches)
-	for _, p := range k.StrategicMerge {
-		if strings.Contains(p, ":") {
-			all = append(all, patch{Patch: p})
-		} else {
-			all = append(all, patch{Path: p})
-		}
+	for _, entry := range k.StrategicMerge {
+		all = append(all, fileOrInline(entry))
 	}
 	return all
+}
+
+// fileOrInline reads an entry that is either a file's name or YAML.
+func fileOrInline(entry string) patch {
+	if strings.Contains(entry, ":") {
+		return patch{Patch: entry}
+	}
+	return patch{Path: entry}
 }
 
 // selects reports whether the selector may pick an object that has had these names.
@@ -84,20 +87,24 @@ type transform struct {
 
 func anyField([]string) bool { return true }
 
-// transforms returns all that Kustomize and Flux may do to the objects in a scope.
+// transforms returns all that Kustomize and Flux may do to an object.
 func (t *tree) transforms(o *object) (all []transform) {
 	layers := slices.Clone(o.layers)
 	for _, k := range o.layers {
 		layers = append(layers, t.kustomize.flux[k.folder]...)
 	}
-	if len(o.layers) == 0 {
-		layers = t.kustomize.flux[path.Dir(o.file.path)]
+	outermost := o.file.path
+	if len(o.layers) > 0 {
+		outermost = o.layers[0].folder
+	}
+	for _, folder := range t.kustomize.plainFoldersAbove(outermost) {
+		layers = append(layers, t.kustomize.flux[folder]...)
 	}
 	for i := 0; i < len(layers); i++ {
 		k := layers[i]
 		for _, entry := range k.Components { // those of a Flux Kustomization are no layer yet
 			if component := t.kustomize.in[k.resolve(entry)]; component != nil && !slices.Contains(layers, component) {
-				layers = append(slices.Clip(layers), component)
+				layers = append(layers, component)
 			}
 		}
 		for _, p := range k.allPatches() {
@@ -208,12 +215,9 @@ func (t *tree) replacementTransforms(k *kustomization, r replacement) (all []tra
 }
 
 // pluginTransforms reads an entry of transformers. Kustomize's other built-in ones set labels, names and the like.
-func (t *tree) pluginTransforms(k *kustomization, name string) (all []transform) {
-	inline := ""
-	if strings.Contains(name, "\n") {
-		name, inline = "", name
-	}
-	file, docs := t.load(k, name, inline)
+func (t *tree) pluginTransforms(k *kustomization, entry string) (all []transform) {
+	source := fileOrInline(entry)
+	file, docs := t.load(k, source.Path, source.Patch)
 	if len(docs) == 0 {
 		return []transform{{file: file, touches: anyField}}
 	}

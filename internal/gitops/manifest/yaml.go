@@ -16,7 +16,7 @@ import (
 type stream struct {
 	text    string
 	docs    []*yaml.Node // the root of each document
-	lines   []int        // the offset of each line, as the parser counts them
+	offsets map[*yaml.Node]int
 	parent  map[*yaml.Node]*yaml.Node
 	aliased map[*yaml.Node]bool
 
@@ -50,12 +50,7 @@ func parseYAML(f *file, text string) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{file: f, text: text, docs: docs, lines: []int{0}, parent: map[*yaml.Node]*yaml.Node{}, aliased: map[*yaml.Node]bool{}}
-	for i, r := range text {
-		if r == '\n' || r == '\r' && !strings.HasPrefix(text[i:], "\r\n") || r == '\u0085' || r == '\u2028' || r == '\u2029' {
-			s.lines = append(s.lines, i+utf8.RuneLen(r))
-		}
-	}
+	s := &stream{file: f, text: text, docs: docs, offsets: offsetsOf(text, docs), parent: map[*yaml.Node]*yaml.Node{}, aliased: map[*yaml.Node]bool{}}
 	for n := range nodes(docs...) {
 		for _, child := range n.Content {
 			s.parent[child] = n
@@ -105,18 +100,32 @@ func (s *stream) nameOf(n *yaml.Node) string {
 	return ""
 }
 
-// offset returns where a node starts, with its anchor and tag. The parser counts columns in characters.
-func (s *stream) offset(n *yaml.Node) int {
-	if n.Line > len(s.lines) {
-		return len(s.text)
+// offsetsOf converts the parser's positions, whose columns count characters, and whose lines also end at Unicode's separators.
+func offsetsOf(text string, docs []*yaml.Node) map[*yaml.Node]int {
+	lines := []int{0}
+	for i, r := range text {
+		if r == '\n' || r == '\r' && !strings.HasPrefix(text[i:], "\r\n") || r == '\u0085' || r == '\u2028' || r == '\u2029' {
+			lines = append(lines, i+utf8.RuneLen(r))
+		}
 	}
-	at := s.lines[n.Line-1]
-	for range n.Column - 1 {
-		_, size := utf8.DecodeRuneInString(s.text[at:])
-		at += size
+	lines = append(lines, len(text)) // the parser ends the last line itself
+	offsets := map[*yaml.Node]int{}
+	var at, line, column int
+	for n := range nodes(docs...) {
+		if n.Line != line || n.Column < column {
+			at, line, column = lines[min(n.Line, len(lines))-1], n.Line, 1
+		}
+		for ; column < n.Column; column++ {
+			_, size := utf8.DecodeRuneInString(text[at:])
+			at += size
+		}
+		offsets[n] = at
 	}
-	return at
+	return offsets
 }
+
+// offset returns where a node starts, with its anchor and tag.
+func (s *stream) offset(n *yaml.Node) int { return s.offsets[n] }
 
 // start returns where a scalar or a flow collection starts, after its anchor and tag.
 func (s *stream) start(n *yaml.Node) int {

@@ -49,10 +49,10 @@ func yamlComments(f *file) []comment {
 func (s *stream) comments() (all []comment) {
 	texts := s.texts(s.docs...)
 	for at := range linesWithMarks(s.text) {
-		for i := at; i < lineEnd(s.text, at); i++ {
+		for i, end := at, lineEnd(s.text, at); i < end; i++ {
 			if s.text[i] == '#' && (i == at || strings.ContainsRune(blanks+`"'`, rune(s.text[i-1]))) && texts.around(i) == nil {
 				all = append(all, comment{
-					at: s.inFile(i), text: s.text[i:lineEnd(s.text, i)], alone: isBlank(s.text[at:i]),
+					at: s.inFile(i), text: s.text[i:end], alone: isBlank(s.text[at:i]),
 					literal: func() (literal, error) { return s.literalBetween(at, i) },
 				})
 				break
@@ -60,7 +60,7 @@ func (s *stream) comments() (all []comment) {
 		}
 	}
 	for _, t := range texts {
-		if !s.holdsYAML(t.node) || !markStart.MatchString(t.node.Value) {
+		if !markStart.MatchString(t.node.Value) || !s.holdsYAML(t.node) {
 			continue
 		}
 		if inner, err := s.embedded(t.node); err == nil {
@@ -80,12 +80,11 @@ func (s *stream) holdsYAML(n *yaml.Node) bool {
 
 // literalBetween returns the one value that starts in this part of a line.
 func (s *stream) literalBetween(from, to int) (literal, error) {
-	line, _ := slices.BinarySearch(s.lines, from+1)
 	var found []*yaml.Node
 	for n := range nodes(s.docs...) {
 		for i, value := range n.Content {
 			isValue := n.Kind == yaml.SequenceNode || i%2 == 1
-			if !isValue || value.Line != line || s.start(value) >= to || isNull(value) && value.Value == "" {
+			if !isValue || s.start(value) < from || s.start(value) >= to || isNull(value) && value.Value == "" {
 				continue
 			}
 			if value.Kind == yaml.AliasNode {
@@ -113,14 +112,7 @@ func (s *stream) literalBetween(from, to int) (literal, error) {
 		variable = name + "="
 	}
 	return literal{
-		value: strings.TrimPrefix(valueOfNode(n), variable),
+		value: strings.TrimPrefix(valueOf(textAt(n)), variable),
 		set:   func(v scalar) error { return s.replace(n, scalar{variable + v.text, v.typed}) },
 	}, nil
-}
-
-func valueOfNode(n *yaml.Node) string {
-	if isNull(n) {
-		return ""
-	}
-	return valueOf(n.Value)
 }
