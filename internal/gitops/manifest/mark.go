@@ -101,7 +101,8 @@ func (e *editor) names(text string, t target) bool {
 // markedLine is the line that has a value's mark.
 type markedLine struct {
 	comment
-	file *file
+	file   *file
+	shared bool // it has another value's mark too
 }
 
 // findMark returns nil if no line is marked.
@@ -119,7 +120,8 @@ func (e *editor) findMark(t target) (*markedLine, error) {
 		}
 		for _, c := range f.comments() {
 			if slices.ContainsFunc(c.marks(), isTarget) {
-				found, places = append(found, markedLine{c, f}), append(places, f.place(c.at))
+				shared := slices.ContainsFunc(c.marks(), func(text string) bool { return !isTarget(text) })
+				found, places = append(found, markedLine{c, f, shared}), append(places, f.place(c.at))
 			}
 		}
 	}
@@ -169,8 +171,8 @@ func (m *markedLine) set(t target) error {
 	if err := m.file.checkWritable(); err != nil {
 		return t.refuse(place, err)
 	}
-	if len(m.marks()) > 1 {
-		return t.refuse(place, errors.New("the line has more than one mark, so the change would reach another group or cluster too early; give each its own line"))
+	if m.shared {
+		return t.refuse(place, errors.New("the line has another mark too, so the change would reach another group or cluster too early; give each its own line"))
 	}
 	l, err := m.literal()
 	if err != nil {

@@ -21,10 +21,14 @@ type scalar struct {
 var notAString = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|=|<<|[-+]?[\d_]+(:[0-5]?\d)*(\.[\d_]*)?|\d{4}-\d\d?-\d\d?([t ].*)?)$`)
 
 func canBePlain(text string, inFlow bool) bool {
-	if !isPrintable(text) || notAString.MatchString(text) || inFlow && strings.ContainsAny(text, ",[]{}?") {
+	if !isPrintable(text) || notAString.MatchString(text) {
 		return false
 	}
-	docs, err := parseDocuments("- " + text)
+	list := "- " + text
+	if inFlow {
+		list = "[" + text + " ]"
+	}
+	docs, err := parseDocuments(list)
 	return err == nil && len(docs) == 1 && len(docs[0].Content) == 1 && sameNode(docs[0].Content[0], stringNode(text))
 }
 

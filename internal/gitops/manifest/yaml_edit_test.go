@@ -77,7 +77,9 @@ func TestAValueIsQuotedOnlyWhereItWouldBeMisread(t *testing.T) {
 			wantEdit(t, "spec:\n  image: "+c.before+"\n", "spec:\n  image: "+c.after+"\n", value("spec.image", c.old, c.new))
 		})
 	}
-	wantEdit(t, "spec: {image: a}\n", "spec: {image: \"b,c\"}\n", value("spec.image", "a", "b,c"))
+	for _, to := range []string{"b,c", ":b", "b:", "b?"} {
+		wantEdit(t, "spec: {image: a}\n", `spec: {image: "`+to+"\"}\n", value("spec.image", "a", to))
+	}
 }
 
 func TestRemovingAnAddedFieldGivesBackTheFile(t *testing.T) {
