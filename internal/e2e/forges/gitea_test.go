@@ -4,6 +4,7 @@ package forges
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -32,8 +33,9 @@ func TestGiteaBehavesAsEveryForgeMust(t *testing.T) {
 }
 
 // through gives the subject a client that reaches Gitea under a sub-path, and calls before on each request.
-func through(s *forgetest.Subject, before func(*http.Request)) {
-	gateway := http.StripPrefix("/git", httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(server.URL))))
+func through(s *forgetest.Subject, before func(*http.Request)) *httputil.ReverseProxy {
+	forward := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(server.URL)))
+	gateway := http.StripPrefix("/git", forward)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		before(r)
 		gateway.ServeHTTP(w, r)
@@ -42,6 +44,22 @@ func through(s *forgetest.Subject, before func(*http.Request)) {
 	entry := s.Entry(forgetest.Writer)
 	entry.URL = strings.Replace(entry.URL, server.URL, proxy.URL+"/git", 1)
 	s.Client = forgetest.Connect(entry)
+	return forward
+}
+
+func TestACheckThatStaysQueuedIsNoConflict(t *testing.T) {
+	s, _ := start(t)
+	p := s.Propose()
+	s.Commit("main", forgetest.Files{forgetest.File: strings.Replace(forgetest.Before, "replicas: 3", "replicas: 5", 1)})
+	// An idle Gitea ends its check too soon to be seen at it.
+	through(&s, func(*http.Request) {}).ModifyResponse = func(r *http.Response) error {
+		defer r.Body.Close()
+		body, err := io.ReadAll(r.Body)
+		r.Header.Del("Content-Length")
+		r.Body = io.NopCloser(strings.NewReader(strings.Replace(string(body), `"mergeable":true`, `"mergeable":false`, 1)))
+		return err
+	}
+	testkit.WantError(t, s.Client.Merge(t.Context(), p.Number, p.Head), fault.Unavailable, "still checking")
 }
 
 func TestManyFilesTakeFewCallsAndAnUnchangedTipTakesOne(t *testing.T) {
@@ -59,13 +77,15 @@ func TestManyFilesTakeFewCallsAndAnUnchangedTipTakesOne(t *testing.T) {
 }
 
 func TestACommitThatArrivesJustBeforeTheMergeIsNotMerged(t *testing.T) {
-	s, _ := start(t)
+	s, repo := start(t)
 	p := s.Await(s.Propose().Number, forgetest.Unblocked)
 	direct := s
 	through(&s, func(r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/merge") {
 			direct.Commit(forgetest.Branch, forgetest.Files{"extra.yaml": "x"})
-			direct.Await(p.Number, func(now fleet.PullStatus) bool { return now.Head != p.Head && forgetest.Unblocked(now) })
+			// Gitea must have taken the commit in and checked it, or it would refuse any merge.
+			direct.Await(p.Number, func(fleet.PullStatus) bool { return strings.Contains(repo.Diff(t, p.Number), "extra.yaml") })
+			direct.Await(p.Number, forgetest.Unblocked)
 		}
 	})
 	testkit.WantError(t, s.Client.Merge(t.Context(), p.Number, p.Head), fault.Conflict, "a commit that Slipway did not push")

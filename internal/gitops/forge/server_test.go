@@ -57,8 +57,8 @@ func TestNoFailureReadsAsSuccessOrShowsTheToken(t *testing.T) {
 						t.Errorf("%s shows a credential: %v", method, err)
 					}
 				}
-				if c.code == fault.Unavailable {
-					testkit.WantEqual(t, int(calls.Load()), len(errs)) // no library tries again
+				if name != "an echo of the token" { // after which Slipway asks whether the branch is gone
+					testkit.WantEqual(t, int(calls.Load()), len(errs)) // nothing is tried again, or followed
 				}
 			})
 		}

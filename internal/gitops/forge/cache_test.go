@@ -1,0 +1,37 @@
+package forge
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"slipway/internal/fault"
+	"slipway/internal/testkit"
+)
+
+func TestAFullCacheKeepsOnlyWhatTheLastReadNeeded(t *testing.T) {
+	cache, content := newFileCache(nil), make([]byte, maxFileBytes)
+	fill := func(n int) (files []entry) {
+		for i := range n {
+			cache.blobs[fmt.Sprint(i)] = content
+			files = append(files, entry{id: fmt.Sprint(i)}) // without a size, as on GitLab
+		}
+		return files
+	}
+	const fit = maxTotalBytes / maxFileBytes
+	testkit.Check(cache.load(t.Context(), "", "", fill(fit)[:1]))
+	testkit.WantEqual(t, len(cache.blobs), fit)
+	testkit.WantError(t, cache.load(t.Context(), "", "", fill(fit+1)), fault.TooLarge, "more than 128 MiB")
+	testkit.Check(cache.load(t.Context(), "", "", fill(fit + 1)[:1]))
+	testkit.WantEqual(t, len(cache.blobs), 1)
+}
+
+func TestAReadCanStopWaitingForAnother(t *testing.T) {
+	cache := newFileCache(nil)
+	testkit.Check(cache.lock.acquire(t.Context()))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := cache.read(ctx, "", "", nil); err == nil {
+		t.Fatal("two reads ran at once")
+	}
+}
