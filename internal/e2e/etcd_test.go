@@ -28,7 +28,7 @@ func TestTheEtcdHandOffSurvivesACrashAndLeavesNoPause(t *testing.T) {
 	o.waitsFor(name + "-etcd-4 is not a healthy member")
 	o.server.Kill()
 	sim.StickEtcdMember(false)
-	o.slipway.Start("serve", "--listen", o.server.Address())
+	o.startAgain()
 	o.succeeds("etcd", "control-plane", "cni", "workers", "verify")
 
 	requireRollOrder(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")

@@ -35,7 +35,7 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 	o.follow("its success", func(u api.Upgrade) bool {
 		if time.Now().After(due) {
 			o.server.Kill()
-			o.server = o.slipway.Start("serve", "--listen", o.server.Address())
+			o.startAgain()
 			kills, due = kills+1, time.Now().Add(time.Duration(random.Int64N(int64(4*time.Second))))
 		}
 		return u.State == "succeeded"

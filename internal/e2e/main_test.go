@@ -19,6 +19,9 @@ const slipwayUser = "system:serviceaccount:slipway:slipway"
 // management is the one management cluster that all tests share. Each adds clusters under names of its own.
 var management *rig.Rig
 
+// forge is the one Gitea that all tests share. Each adds repositories of its own.
+var forge *rig.Gitea
+
 func TestMain(m *testing.M) {
 	if err := runOnRig(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -47,13 +50,23 @@ func runOnRig(m *testing.M) error {
 		_ = os.Remove(logs) // only if nothing was logged
 		return err
 	}
-	if m.Run() != 0 {
-		err = fmt.Errorf("the logs of the API servers and controllers are in %s", logs)
-	}
-	if err := errors.Join(err, management.Stop()); err != nil {
-		return err
+	if err := errors.Join(runWithGitOps(m), management.Stop()); err != nil {
+		return fmt.Errorf("%w\nthe logs of the API servers and controllers are in %s", err, logs)
 	}
 	return os.RemoveAll(logs)
+}
+
+func runWithGitOps(m *testing.M) (err error) {
+	if err := management.StartFlux(); err != nil {
+		return err
+	}
+	if forge, err = rig.NewGitea(); err != nil {
+		return err
+	}
+	if m.Run() != 0 {
+		err = errors.New("a test failed")
+	}
+	return errors.Join(err, forge.Stop())
 }
 
 // slipwayKubeconfig returns a kubeconfig for the management cluster with the rights of docs/rbac.yaml and no

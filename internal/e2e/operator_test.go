@@ -19,6 +19,7 @@ import (
 type operator struct {
 	binary.Program
 	slipway binary.Binary
+	flags   []string // of slipway serve
 	server  *binary.Server
 	cluster api.Cluster
 	upgrade api.Upgrade // as last seen
@@ -27,12 +28,23 @@ type operator struct {
 // newOperator imports the management cluster, and waits until the named cluster is discovered.
 func newOperator(t *testing.T, kubeconfig []byte, name string, flags ...string) *operator {
 	t.Helper()
-	o := &operator{slipway: binary.New(t)}
+	return operatorOf(binary.New(t), kubeconfig, name, flags...)
+}
+
+func operatorOf(slipway binary.Binary, kubeconfig []byte, name string, flags ...string) *operator {
+	slipway.T.Helper()
+	o := &operator{slipway: slipway, flags: flags}
 	o.server = o.slipway.Start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	o.Program = o.slipway.AdminOf(o.server)
 	binary.Call[struct{}](o.Program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
 	o.cluster = o.discovered(name)
 	return o
+}
+
+// startAgain starts a server that was killed, at the same address.
+func (o *operator) startAgain() {
+	o.T.Helper()
+	o.server = o.slipway.Start(append([]string{"serve", "--listen", o.server.Address()}, o.flags...)...)
 }
 
 func (o *operator) discovered(name string) (c api.Cluster) {
@@ -71,13 +83,18 @@ func (o *operator) approve() {
 	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
 }
 
+func (o *operator) read() api.Upgrade {
+	o.T.Helper()
+	o.upgrade = binary.Call[api.Upgrade](o.Program, http.StatusOK, "GET /upgrades/"+o.upgrade.ID, "")
+	return o.upgrade
+}
+
 // follow reads the upgrade until done says so. It fails if the upgrade stops first, which a stall does not.
 func (o *operator) follow(what string, done func(api.Upgrade) bool) {
 	o.T.Helper()
 	await(o.T, what, func() bool {
 		last := o.upgrade.WaitingFor
-		o.upgrade = binary.Call[api.Upgrade](o.Program, http.StatusOK, "GET /upgrades/"+o.upgrade.ID, "")
-		if o.upgrade.WaitingFor != last {
+		if o.read().WaitingFor != last {
 			o.T.Log(o.upgrade.WaitingFor + o.upgrade.Outcome)
 		}
 		reached := done(o.upgrade)
@@ -92,6 +109,12 @@ func (o *operator) follow(what string, done func(api.Upgrade) bool) {
 func (o *operator) waitsFor(text string) {
 	o.T.Helper()
 	o.follow("a wait for "+text, func(u api.Upgrade) bool { return strings.Contains(u.WaitingFor, text) })
+}
+
+// needsAttention follows the upgrade until it stops, and says why with this text.
+func (o *operator) needsAttention(text string) {
+	o.T.Helper()
+	o.follow("a stop for "+text, func(u api.Upgrade) bool { return u.State == "needs-attention" && strings.Contains(u.WaitingFor, text) })
 }
 
 // succeeds follows the upgrade to its end, which it must reach by these phases.

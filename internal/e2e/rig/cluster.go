@@ -30,6 +30,11 @@ type ClusterSpec struct {
 	Image string
 	// APIServerArgs are the control plane's extraArgs.
 	APIServerArgs map[string]string
+	// Groups names the MachineDeployments of a cluster without a topology. Empty means only md-0.
+	Groups []string
+	// Commit, if set, gets the manifests of a cluster without a topology, and must have a tool apply them.
+	// It is called for the cluster with its control plane, and then for each group.
+	Commit func(manifest []byte)
 
 	// Topology, if set, makes the cluster from the ClusterClass NAME.
 	// Image is then the variable "image", and must be set.
@@ -61,9 +66,9 @@ type Cluster struct {
 }
 
 // NewCluster creates a cluster and returns once it has settled. Without a
-// topology, it has the KubeadmControlPlane NAME-cp and the MachineDeployment
-// NAME-md-0, each with a DockerMachineTemplate of its own name. It is deleted
-// when the test ends.
+// topology, it has the KubeadmControlPlane NAME-cp and a MachineDeployment
+// NAME-GROUP for each group, each with a DockerMachineTemplate of its own name.
+// It is deleted when the test ends.
 func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
@@ -77,6 +82,9 @@ func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	management, err := dynamic.NewForConfig(r.Admin)
 	must(t, err)
 	spec.Namespace = cmp.Or(spec.Namespace, metav1.NamespaceDefault)
+	if len(spec.Groups) == 0 {
+		spec.Groups = []string{"md-0"}
+	}
 	c := &Cluster{Workload: server.admin, spec: spec, rig: r, server: server, management: management}
 	c.simulate(ctx, t)
 	t.Cleanup(func() { must(t, c.remove()) })

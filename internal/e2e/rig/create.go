@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,9 +21,9 @@ func (c *Cluster) create(ctx context.Context, v *values) (err error) {
 			return err
 		}
 	}
-	workers := v.Workers
+	groups := v.Groups
 	if v.Topology != nil {
-		workers *= len(v.Topology.Groups)
+		groups = v.Topology.Groups
 		err = c.provision(ctx, "topology.yaml", v)
 	} else {
 		err = c.createPlain(ctx, v)
@@ -31,7 +32,7 @@ func (c *Cluster) create(ctx context.Context, v *values) (err error) {
 		return err
 	}
 	return c.settle(ctx, clusters, v.Name, func(s status) bool {
-		return s.ControlPlane.are(v.ControlPlane) && s.Workers.are(workers)
+		return s.ControlPlane.are(v.ControlPlane) && s.Workers.are(v.Workers*len(groups))
 	})
 }
 
@@ -43,16 +44,36 @@ func (c *Cluster) createPlain(ctx context.Context, v *values) error {
 		return err
 	}
 	// Any sooner, and the workers would fail a preflight check and sit out its retry.
-	if err := applyTemplate(ctx, c.rig.client, "workers.yaml", v); err != nil {
+	for _, v.Group = range v.Groups {
+		if err := c.deliver(ctx, "workers.yaml", v); err != nil {
+			return err
+		}
+	}
+	for _, group := range v.Groups {
+		if err := c.settle(ctx, machineDeployments, v.Name+"-"+group, func(s status) bool { return s.are(v.Workers) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deliver applies a manifest, or has it committed.
+func (c *Cluster) deliver(ctx context.Context, template string, v *values) error {
+	if v.Commit == nil {
+		return applyTemplate(ctx, c.rig.client, template, v)
+	}
+	var manifest bytes.Buffer
+	if err := templates.ExecuteTemplate(&manifest, template, v); err != nil {
 		return err
 	}
-	return c.settle(ctx, machineDeployments, v.Name+"-md-0", func(s status) bool { return s.are(v.Workers) })
+	v.Commit(manifest.Bytes())
+	return nil
 }
 
 // provision applies the manifest of a Cluster, and reports its DockerCluster as provisioned.
 // That of a topology appears only once the controller has made it.
 func (c *Cluster) provision(ctx context.Context, manifest string, v *values) error {
-	if err := applyTemplate(ctx, c.rig.client, manifest, v); err != nil {
+	if err := c.deliver(ctx, manifest, v); err != nil {
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {

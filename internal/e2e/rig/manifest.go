@@ -28,6 +28,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 // values are what a cluster's manifests are rendered from.
 type values struct {
 	ClusterSpec
+	Group                 string // the workers that are being rendered
 	Port                  int
 	EtcdEndpoints         []string
 	Kubeconfig, Cert, Key []byte

@@ -15,6 +15,7 @@
 //	KUBEBUILDER_ASSETS       holds etcd, kube-apiserver and kube-controller-manager
 //	SLIPWAY_E2E_CONTROLLERS  holds core, controlplane and bootstrap
 //	SLIPWAY_E2E_MANIFESTS    is the sigs.k8s.io/cluster-api module
+//	SLIPWAY_E2E_FLUX         holds source-controller, kustomize-controller and crds
 //	SLIPWAY_E2E_MOTO         is moto_server
 //	SLIPWAY_E2E_HELM         is helm
 //	SLIPWAY_E2E_OLD_APISERVER is the kube-apiserver of 1.31

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // status holds the status fields of a Cluster, a KubeadmControlPlane, a MachineDeployment or a MachinePool.
@@ -42,7 +43,7 @@ func (c *Cluster) settle(ctx context.Context, resource schema.GroupVersionResour
 		if err == nil {
 			last = s
 		}
-		return current && s.atRest() && complete(s), err
+		return current && s.atRest() && complete(s), client.IgnoreNotFound(err) // a tool may have yet to apply it
 	})
 	if err != nil {
 		return fmt.Errorf("wait for %s/%s: %w; its last status was %+v", resource.Resource, name, err, last)

@@ -1,9 +1,9 @@
-# A cluster's one MachineDeployment.
+# A MachineDeployment and its templates.
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: DockerMachineTemplate
 metadata:
-  name: {{.Name}}-md-0
+  name: {{.Name}}-{{.Group}}
   namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
@@ -13,7 +13,7 @@ spec:
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
-  name: {{.Name}}-md-0
+  name: {{.Name}}-{{.Group}}
   namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
@@ -23,17 +23,17 @@ spec:
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
-  name: {{.Name}}-md-0
+  name: {{.Name}}-{{.Group}}
   namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   clusterName: {{.Name}}
   replicas: {{.Workers}}
   selector:
-    matchLabels: {pool: md-0}
+    matchLabels: {pool: "{{.Group}}"}
   template:
     metadata:
-      labels: {pool: md-0}
+      labels: {pool: "{{.Group}}"}
     spec:
       clusterName: {{.Name}}
       version: {{.Version}}
@@ -41,8 +41,8 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: {{.Name}}-md-0
+          name: {{.Name}}-{{.Group}}
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DockerMachineTemplate
-        name: {{.Name}}-md-0
+        name: {{.Name}}-{{.Group}}
