@@ -22,11 +22,11 @@ func (p Plan) WithPullRequests(repository RepositoryRef, locate func([]Edit) ([]
 			steps = append(steps, step)
 			continue
 		}
-		copies := slices.DeleteFunc(slices.Clone(steps), func(made Step) bool { return !step.switchesTo(made) })
+		copies, others := step.splitCopies(steps)
 		pull, err := planPullRequest(append(copies, step), byHand, locate)
 		if err == nil {
 			step.PullRequest, proposed = pull, true
-			steps = append(slices.DeleteFunc(steps, step.switchesTo), step)
+			steps = append(others, step)
 			continue
 		}
 		steps, byHand = append(steps, step), append(byHand, step.Object)
@@ -60,6 +60,18 @@ func planPullRequest(steps []Step, byHand []Ref, locate func([]Edit) ([]FileChan
 	}
 	pull.Files, err = locate(pull.Edits)
 	return &pull, err
+}
+
+// splitCopies picks the step's own copies from the steps before it. A group that shares its template, and has no pull request, keeps its own.
+func (s Step) splitCopies(before []Step) (copies, others []Step) {
+	for i, made := range before {
+		if s.switchesTo(made) && !slices.ContainsFunc(before[i:], func(earlier Step) bool { return earlier.switchesTo(made) }) {
+			copies = append(copies, made)
+		} else {
+			others = append(others, made)
+		}
+	}
+	return copies, others
 }
 
 // switchesTo reports whether the step points its object at the template that made creates.

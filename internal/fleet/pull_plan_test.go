@@ -114,3 +114,12 @@ func TestABranchsNameIsSafeWhateverTheClusterIsCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAPullRequestLeavesTheCopyOfAnEarlierGroupThatSharesItsTemplate(t *testing.T) {
+	made, switched := copyInGit(PhaseWorkers, "w1", "w2"), Change{Old: "w1", New: "w2"}
+	plan := Plan{Steps: []Step{made, inGit(PhaseWorkers, "a", switched), made, inGit(PhaseWorkers, "b", switched)}}
+	steps := plan.WithPullRequests(fleetRepository, locateAllBut("a")).Steps
+	if len(steps) != 3 || !steps[0].Copies() || len(steps[2].PullRequest.Edits) != 2 {
+		t.Errorf("got %+v", steps)
+	}
+}
