@@ -46,10 +46,12 @@ func (e *editor) addCopy(edit fleet.Edit, unmarked target) error {
 		return err
 	}
 	for _, v := range edit.Values {
-		if err := e.checkOverrides(from, e.target(edit.CopyOf, v)); err != nil {
+		t := e.target(edit.Object, v)
+		t.mentionedIn = nil // a copy takes no value from a marked line
+		if err := e.checkOverrides(from, t); err != nil {
 			return err
 		}
-		if err := d.set(e.target(edit.Object, v)); err != nil {
+		if err := d.set(t); err != nil {
 			return err
 		}
 	}

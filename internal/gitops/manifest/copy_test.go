@@ -90,6 +90,8 @@ func TestACopyThatWouldDifferFromItsOriginalIsRefused(t *testing.T) {
 		"another copy":         {files{"a.yaml": template, "b.yaml": with(template, "prod-a", "prod-b")}, fault.Conflict, "prod-b is in b.yaml:1 already, but its spec.ami is not ami-new"},
 		"a patch by name":      {listed(`patches: [{target: {name: prod-a}, patch: "[{op: add, path: /spec/disk}]"}]`), fault.Refused, "would miss the copy"},
 		"a patch of the image": {listed(`patches: [{target: {kind: AWS.*}, patch: "[{op: add, path: /spec/ami}]"}]`), fault.Refused, "may override spec.ami"},
+		"a patch of a copy":    {files{"b.yaml": copied(template), "kustomization.yaml": "resources: [b.yaml]\npatches: [{path: c.json}]"}, fault.Refused, "may override spec.ami"},
+		"a shared original":    {files{"a.yaml": template, "b/kustomization.yaml": "resources: [../a.yaml]", "c/kustomization.yaml": "resources: [../a.yaml]"}, fault.Refused, "is a base"},
 		"a suffix":             {files{"a.yaml": with(template, "prod-a", "prod"), "kustomization.yaml": "nameSuffix: -a\nresources: [a.yaml]"}, fault.Refused, "nameSuffix"},
 		"an encrypted one":     {files{"a.yaml": template + "sops: {}\n"}, fault.Refused, "SOPS"},
 		"an encrypted sibling": {files{"a.yaml": template + "---\nsops: {}\n"}, fault.Refused, "SOPS"},

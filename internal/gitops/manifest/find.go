@@ -12,6 +12,7 @@ import (
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // scope is what the kustomizations above a file do to the objects in it.
@@ -195,14 +196,18 @@ func (s *search) one(t target) (*object, error) {
 // nearMiss says what the search passed over that may have been meant, as an aside.
 func (s *search) nearMiss() string {
 	var unparsed, elsewhere []string
+	var problem error
 	for _, name := range s.paths {
 		if !isYAML(name) || !s.mentions(name, s.ref.Name) {
 			continue
 		}
 		if _, err := s.open(name).yaml(); err != nil {
-			unparsed = append(unparsed, name)
+			unparsed, problem = append(unparsed, name), err
 		}
 		elsewhere = append(elsewhere, display.Strings(s.open(name).objects(s.ref, s.ref.Name), (*object).place)...)
+	}
+	if len(unparsed) == 1 {
+		return fmt.Sprintf(" (it may be in %s, which Slipway cannot parse as YAML: %v)", list(unparsed), input.SyntaxError(problem))
 	}
 	if unparsed = append(unparsed, s.broken...); len(unparsed) > 0 {
 		slices.Sort(unparsed)

@@ -100,7 +100,7 @@ func TestWithoutOnePlaceTheMessageSaysWhy(t *testing.T) {
 		"another cluster":  {files{"prod/a.yaml": template, "lab/cp.yaml": kcp}, "prod", fault.NotFound, "not in what Flux builds from prod (that name is in lab/cp.yaml:1"},
 		"not listed":       {files{"kustomization.yaml": "resources: []", "cp.yaml": kcp}, "", fault.NotFound, "not in the build"},
 		"only a patch":     {files{"kustomization.yaml": "patches: [{path: a/cp.yaml}]", "a/cp.yaml": kcp}, "", fault.NotFound, "as a patch"},
-		"a chart":          {files{"chart.yaml": "{{- if .a }}\n" + kcp}, "", fault.NotFound, "it may be in chart.yaml, which Slipway cannot parse"},
+		"a chart":          {files{"chart.yaml": "{{- if .a }}\n" + kcp}, "", fault.NotFound, "it may be in chart.yaml, which Slipway cannot parse as YAML: "},
 		"a broken build":   {files{"kustomization.yaml": "resources: cp.yaml", "cp.yaml": kcp}, ".", fault.NotFound, "kustomization.yaml, which Slipway cannot parse"},
 		"two files":        {files{"a.yaml": kcp, "b.yaml": "---\n" + kcp}, "", fault.Conflict, "a.yaml:1 and b.yaml:2"},
 		"two documents":    {files{"a.yaml": kcp + "---\n" + kcp}, ".", fault.Conflict, "a.yaml:1 and a.yaml:11"},

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"slipway/internal/display"
 )
 
 // maxNesting keeps HCL's parser, which has no limit of its own, from overflowing the stack.
@@ -27,14 +31,14 @@ type assignment struct {
 	value           string
 }
 
-func parseHCL(text string) (parsed hclFile, ok bool) {
-	tokens, problems := hclsyntax.LexConfig([]byte(text), "", hcl.InitialPos)
-	if problems.HasErrors() || nesting(tokens) > maxNesting {
-		return parsed, false
+func parseHCL(text string) (parsed hclFile, err error) {
+	tokens, _ := hclsyntax.LexConfig([]byte(text), "", hcl.InitialPos) // the parser reports the same problems
+	if nesting(tokens) > maxNesting {
+		return parsed, errors.New("it is nested too deeply")
 	}
 	config, problems := hclsyntax.ParseConfig([]byte(text), "", hcl.InitialPos)
 	if problems.HasErrors() {
-		return parsed, false
+		return parsed, syntaxError(problems[0])
 	}
 	add := func(key hcl.Range, value hclsyntax.Expression) {
 		if _, isObject := value.(*hclsyntax.ObjectConsExpr); !isObject {
@@ -54,7 +58,16 @@ func parseHCL(text string) (parsed hclFile, ok bool) {
 	})
 	slices.SortFunc(parsed.assignments, func(a, b assignment) int { return cmp.Compare(a.start, b.start) })
 	parsed.tokens = tokens
-	return parsed, true
+	return parsed, nil
+}
+
+// syntaxError leaves out the problem's detail, which may quote the file.
+func syntaxError(problem *hcl.Diagnostic) error {
+	summary := display.Sanitize(strings.ToLower(problem.Summary))
+	if problem.Subject == nil {
+		return errors.New(summary)
+	}
+	return fmt.Errorf("line %d: %s", problem.Subject.Start.Line, summary)
 }
 
 // nesting returns an upper bound on how deep the parser recurses.
@@ -89,9 +102,9 @@ func assignmentOf(text string, key hcl.Range, value hclsyntax.Expression) assign
 }
 
 func hclComments(f *file) (all []comment) {
-	parsed, ok := parseHCL(f.text)
-	if !ok {
-		return unparsedComments(f.text, 0, "HCL")
+	parsed, err := parseHCL(f.text)
+	if err != nil {
+		return unparsedComments(f.text, 0, "the file is not valid HCL: "+err.Error())
 	}
 	for _, token := range parsed.tokens {
 		if at := token.Range.Start.Byte; token.Type == hclsyntax.TokenComment && !strings.HasPrefix(f.text[at:], "/*") {
@@ -134,8 +147,8 @@ func (h hclFile) replace(f *file, i int, value string) error {
 		text = formatted(text) // the comments of neighbouring lines are aligned
 	}
 	h.assignments[i].value = value
-	after, ok := parseHCL(text)
-	if !ok || !slices.EqualFunc(h.assignments, after.assignments, func(a, b assignment) bool { return a.value == b.value }) ||
+	after, err := parseHCL(text)
+	if err != nil || !slices.EqualFunc(h.assignments, after.assignments, func(a, b assignment) bool { return a.value == b.value }) ||
 		!slices.Equal(h.tokensAround(i), after.tokensAround(i)) {
 		return errInexact
 	}

@@ -108,14 +108,20 @@ func (e *editor) change(edit fleet.Edit, uncopied []fleet.Edit) error {
 // target is one value of one object.
 type target struct {
 	fleet.Value
-	object  fleet.Ref
-	cluster string // the name to suggest in a mark
+	object      fleet.Ref
+	cluster     string   // the name to suggest in a mark
+	mentionedIn []string // the files that have the text of its mark, whether or not as a comment
 }
 
 func (e *editor) target(object fleet.Ref, v fleet.Value) target {
 	t := target{Value: v, object: object}
 	if len(e.markedAs) > 0 {
 		t.cluster = e.markedAs[0]
+	}
+	for _, path := range e.marked {
+		if t.markable() && slices.ContainsFunc(e.open(path).markTexts(), func(text string) bool { return e.names(text, t) }) {
+			t.mentionedIn = append(t.mentionedIn, path)
+		}
 	}
 	return t
 }
@@ -134,7 +140,11 @@ func (t target) markIt() string {
 	if !t.markable() {
 		return byHand
 	}
-	return fmt.Sprintf(`add "%s" to the line that sets this cluster's value`, t.mark())
+	remedy := fmt.Sprintf(`add "%s" to the line that sets this cluster's value`, t.mark())
+	if len(t.mentionedIn) > 0 {
+		remedy += " (in " + list(t.mentionedIn) + ", it is inside a string or another comment)"
+	}
+	return remedy
 }
 
 func (t target) refuse(place string, reason error) error {

@@ -46,10 +46,11 @@ func linesWithMarks(text string) iter.Seq[int] {
 
 // comment is a comment that runs to the end of its line.
 type comment struct {
-	at      int // in the file
-	text    string
-	alone   bool // nothing else is on the line
-	literal func() (literal, error)
+	at       int // in the file
+	text     string
+	alone    bool // nothing else is on the line
+	literal  func() (literal, error)
+	unparsed error // set in place of literal if the text around it does not parse
 }
 
 // literal is the value on a marked line.
@@ -59,17 +60,15 @@ type literal struct {
 }
 
 // unparsedComments returns what look like comments after an offset, so that a mark in a file that does not parse is reported and not missed.
-func unparsedComments(text string, from int, language string) (all []comment) {
-	unparsed := func() (literal, error) {
-		return literal{}, fmt.Errorf("the text around the mark is not valid %s; correct it, or if it is a template, mark the line in its values", language)
-	}
+func unparsedComments(text string, from int, problem string) (all []comment) {
+	unparsed := fmt.Errorf("%s; correct it, or if it is a template, mark the line in its values", problem)
 	for at := range linesWithMarks(text[from:]) {
 		line := strings.TrimLeft(text[from+at:lineEnd(text, from+at)], blanks)
 		alone := strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//")
 		if !alone {
 			line = line[markStart.FindStringIndex(line)[0]:]
 		}
-		all = append(all, comment{at: lineEnd(text, from+at) - len(line), text: line, alone: alone, literal: unparsed})
+		all = append(all, comment{at: lineEnd(text, from+at) - len(line), text: line, alone: alone, unparsed: unparsed})
 	}
 	return all
 }
@@ -107,17 +106,11 @@ type markedLine struct {
 
 // findMark returns nil if no line is marked.
 func (e *editor) findMark(t target) (*markedLine, error) {
-	if !t.markable() {
-		return nil, nil
-	}
 	var found []markedLine
 	var places []string
 	isTarget := func(text string) bool { return e.names(text, t) }
-	for _, path := range e.marked {
+	for _, path := range t.mentionedIn {
 		f := e.open(path)
-		if !slices.ContainsFunc(f.markTexts(), isTarget) {
-			continue
-		}
 		for _, c := range f.comments() {
 			if slices.ContainsFunc(c.marks(), isTarget) {
 				shared := slices.ContainsFunc(c.marks(), func(text string) bool { return !isTarget(text) })
@@ -170,6 +163,9 @@ func (m *markedLine) set(t target) error {
 	place := m.file.place(m.at)
 	if err := m.file.checkWritable(); err != nil {
 		return t.refuse(place, err)
+	}
+	if m.unparsed != nil {
+		return t.refuse(place, m.unparsed)
 	}
 	if m.shared {
 		return t.refuse(place, errors.New("the line has another mark too, so the change would reach another group or cluster too early; give each its own line"))

@@ -55,22 +55,22 @@ func TestAMarkWinsOverTheManifestValueByValue(t *testing.T) {
 
 func TestOnlyARealCommentIsAMark(t *testing.T) {
 	for name, text := range map[string]string{
-		"string.yaml":    "a: \"v1.33.1 MARK\"\n",
+		"string.yaml":    "a: \"v1.33.1 MARK \"\n",
 		"multiline.yaml": "a: 'b\n  c: v1.33.1 MARK\n  d'\n",
 		"script.yaml":    "script: |\n  version: v1.33.1 MARK\n",
 		"plain.yaml":     "a: v1.33.1#slipway:prod version\n",
 		"commented.yaml": "a: b\n  # version: v1.33.1 MARK\n",
 		"in-patch.yaml":  "patch: |\n  # version: v1.33.1 MARK\n  a: b\n",
 		"template.yaml":  "{{- if .a }}\n# version: v1.33.1 MARK\n{{- end }}\n",
-		"string.tf":      "a = \"v1.33.1 MARK\"\n",
+		"string.tf":      "a = \"v1.33.1 MARK \"\n",
 		"heredoc.tf":     "a = <<EOT\nversion = \"v1.33.1\" MARK\nEOT\n",
 		"commented.tf":   "// version = \"v1.33.1\" MARK\n",
 		"block.tf":       "/*\nversion = \"v1.33.1\" MARK\n*/\n",
-		"README.md":      "version: v1.33.1 MARK\n",
+		"old-mac.tf":     "# a\rversion = \"v1.33.1\" MARK\r",
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantError(t, files{name: with(text, "MARK", mark), "cp.yaml": kcp}, fault.NotFound,
-				`no line is marked as version of KubeadmControlPlane prod-cp: add "`+mark+`" to the line`, upgradeMarked)
+				`no line is marked as version of KubeadmControlPlane prod-cp: add "`+mark+`" to the line that sets this cluster's value (in `+name+", it is inside a string or another comment)", upgradeMarked)
 		})
 	}
 }
@@ -86,14 +86,14 @@ func TestAMarkThatCannotBeFollowedIsExplained(t *testing.T) {
 		"patch.yaml":     {"patch: &p |\n  a: v1.33.1 MARK\nb: *p\n", "patch.yaml:2: the anchor &p"},
 		"twice.yaml":     {"a: v1.33.1 MARK\na: b\n", "the key a is there twice"},
 		"shared.yaml":    {"a: v1.33.1 MARK # slipway: staging version\n", "another mark too"},
-		"template.yaml":  {"{{- if .a }}\nversion: v1.33.1 MARK\n{{- end }}\n", "template.yaml:2: the text around the mark is not valid YAML"},
-		"bad-patch.yaml": {"a: b\npatch: |\n  - a\n  b: v1.33.1 MARK\n", "bad-patch.yaml:4: the text around the mark is not valid YAML"},
+		"template.yaml":  {"{{- if .a }}\nversion: v1.33.1 MARK\n{{- end }}\n", "template.yaml:2: the file is not valid YAML: "},
+		"bad-patch.yaml": {"a: b\npatch: |\n  - a\n  b: v1.33.1 MARK\n", "bad-patch.yaml:4: the block around the mark is not valid YAML"},
 		"variable.tf":    {"version = var.version MARK\n", "no literal value"},
 		"template.tf":    {"version = \"v${var.version}\" MARK\n", "no literal value"},
 		"call.tf":        {"version = coalesce(var.a, \"v1.33.1\") MARK\n", "no literal value"},
 		"two.tf":         {"a = { b = \"v1.33.1\", c = 1 } MARK\n", "more than one value"},
-		"broken.tf":      {"a {\nversion = \"v1.33.1\" MARK\n", "broken.tf:2: the text around the mark is not valid HCL"},
-		"deep.tf":        {"a = " + strings.Repeat("[", 6000) + strings.Repeat("]", 6000) + "\nversion = \"v1.33.1\" MARK\n", "not valid HCL"},
+		"broken.tf":      {"a {\nversion = \"v1.33.1\" MARK\n", "broken.tf:2: the file is not valid HCL: line 1: unclosed configuration block"},
+		"deep.tf":        {"a = " + strings.Repeat("[", 6000) + strings.Repeat("]", 6000) + "\nversion = \"v1.33.1\" MARK\n", "nested too deeply"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantError(t, files{name: with(c.text, "MARK", mark)}, fault.Refused, c.cause, upgradeMarked)

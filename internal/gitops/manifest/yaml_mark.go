@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"slipway/internal/input"
 )
 
 // span is the text of a quoted or block scalar, where a # starts no comment.
@@ -40,7 +42,7 @@ func (all spans) around(at int) *yaml.Node {
 func yamlComments(f *file) []comment {
 	s, err := f.yaml()
 	if err != nil {
-		return unparsedComments(f.text, 0, "YAML")
+		return unparsedComments(f.text, 0, "the file is not valid YAML: "+input.SyntaxError(err).Error())
 	}
 	return s.comments()
 }
@@ -66,7 +68,7 @@ func (s *stream) comments() (all []comment) {
 		if inner, err := s.embedded(t.node); err == nil {
 			all = append(all, inner.comments()...)
 		} else {
-			all = append(all, unparsedComments(s.file.text[:s.inFile(t.end)], s.inFile(t.start), "YAML")...)
+			all = append(all, unparsedComments(s.file.text[:s.inFile(t.end)], s.inFile(t.start), "the block around the mark is not valid YAML")...)
 		}
 	}
 	return all

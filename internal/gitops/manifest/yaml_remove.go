@@ -88,9 +88,5 @@ func (s *stream) cutBlock(parent *yaml.Node, from, to int) (splices []splice) {
 			splices = append(splices, cut)
 		}
 	}
-	if len(splices) > 0 && splices[0].start == 0 && lineStart(s.text, start) == 0 {
-		splices[0].end = nextLine(s.text, splices[0].end)
-		splices = splices[:1]
-	}
 	return splices
 }
