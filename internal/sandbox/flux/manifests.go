@@ -24,7 +24,7 @@ func Manifests(c *capisim.Cluster, folder string) forgesim.Files {
 	index := "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
 	add := func(name, comment string, objects []*k8s.Record) {
 		if len(objects) > 0 {
-			files[path.Join(folder, name)] = "# " + comment + "\n" + strings.Join(sim.Map(objects, manifest), "---\n")
+			files[path.Join(folder, name)] = "# " + comment + "\n---\n" + strings.Join(sim.Map(objects, manifest), "---\n")
 			index += "  - " + name + "\n"
 		}
 	}

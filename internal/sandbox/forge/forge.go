@@ -43,8 +43,6 @@ type Settings struct {
 	Protected map[string]Protection
 	// MergeMethods are those allowed, of "merge", "squash" and "rebase". GitLab uses the first.
 	MergeMethods []string
-	// DeleteOnMerge deletes a pull request's branch once it is merged.
-	DeleteOnMerge bool
 	// CI is how long a check called "validate" takes to pass on each new pull request. Zero means that there is none.
 	CI time.Duration
 
@@ -57,8 +55,6 @@ type Settings struct {
 type Protection struct {
 	Approval bool
 	Checks   []string // GitLab has no such list, and needs the whole pipeline to succeed if there is any
-	UpToDate bool     // it must contain the branch's last commit
-	Admins   bool     // only admins may merge
 }
 
 // Forge is one server with one repository. Its exported methods act as a person would, and panic where a person could not.
@@ -79,8 +75,6 @@ type Forge struct {
 	tokens   map[string]time.Time // when each expires; zero for never
 	quota    quota
 	watchers []func()
-
-	lastNumber int64
 }
 
 // Start serves GitHub or GitLab in plain HTTP until the host is closed. The repository has one commit, with a README.

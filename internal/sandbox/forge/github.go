@@ -16,7 +16,6 @@ type github struct{ *Forge }
 func (g github) route(mux *http.ServeMux) {
 	for route, handle := range map[string]func(call) answer{
 		"GET ":                               g.getRepository,
-		"GET /branches/{branch...}":          g.getBranch,
 		"GET /git/ref/heads/{branch...}":     g.getRef,
 		"POST /git/refs":                     withBody(g.createRef),
 		"PATCH /git/refs/heads/{branch...}":  withBody(g.updateRef),
@@ -114,7 +113,7 @@ func (g github) getRepository(c call) answer {
 	allows := func(method string) bool { return slices.Contains(g.settings.MergeMethods, method) }
 	return ok(object{
 		"id": 1, "name": "fleet", "full_name": g.fullName, "owner": object{"login": g.owner()}, "html_url": g.url(),
-		"private": true, "archived": false, "default_branch": Branch, "delete_branch_on_merge": g.settings.DeleteOnMerge,
+		"private": true, "archived": false, "default_branch": Branch,
 		"permissions":        object{"pull": has(Reader), "push": has(Writer), "admin": has(Admin)},
 		"allow_merge_commit": allows("merge"), "allow_squash_merge": allows("squash"), "allow_rebase_merge": allows("rebase"),
 	})

@@ -13,19 +13,6 @@ import (
 	"slipway/internal/sandbox/sim"
 )
 
-func (g github) getBranch(c call) answer {
-	name := c.PathValue("branch")
-	tip := g.branches[name]
-	if tip == nil {
-		return githubError(http.StatusNotFound, "Branch not found")
-	}
-	rules, protected := g.protection(name)
-	return ok(object{
-		"name": name, "commit": object{"sha": tip.id, "commit": g.commit(tip)}, "protected": protected,
-		"protection": object{"enabled": protected, "required_status_checks": object{"contexts": append([]string{}, rules.Checks...)}},
-	})
-}
-
 func (g github) ref(branch string) object {
 	return object{"ref": "refs/heads/" + branch, "object": object{"type": "commit", "sha": g.branches[branch].id}}
 }

@@ -56,11 +56,8 @@ func (g github) listedPull(p *pull) object {
 
 func (g github) wholePull(p *pull) object {
 	known, checks := g.knownObstacle(p), summary(g.checks[p.head])
-	state := map[obstacle]string{none: "clean", untested: "unknown", conflict: "dirty", needsChecks: "blocked", needsApproval: "blocked", behind: "behind"}[known]
-	switch {
-	case known == none && !g.mayMerge(p):
-		state = "blocked"
-	case known == none && (checks == fleet.ChecksPending || checks == fleet.ChecksFailing):
+	state := map[obstacle]string{none: "clean", untested: "unknown", conflict: "dirty", needsChecks: "blocked", needsApproval: "blocked"}[known]
+	if known == none && (checks == fleet.ChecksPending || checks == fleet.ChecksFailing) {
 		state = "unstable"
 	}
 	whole := g.listedPull(p)
@@ -139,8 +136,6 @@ func (g github) mergePull(p *pull, r githubPullRequest) answer {
 	case !slices.Contains(g.settings.MergeMethods, method):
 		return refuse(map[string]string{"merge": "Merge commits", "squash": "Squash merges", "rebase": "Rebase merges"}[method] + " are not allowed on this repository.")
 	case g.settings.Role == Admin: // protections do not bind admins, unless the repository says so
-	case !g.mayMerge(p):
-		return refuse("You're not authorized to push to this branch.")
 	case found == needsApproval:
 		return refuse("At least 1 approving review is required by reviewers with write access.")
 	case found != none:

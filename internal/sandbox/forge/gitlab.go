@@ -16,22 +16,20 @@ type gitlab struct{ *Forge }
 
 func (g gitlab) route(mux *http.ServeMux) {
 	for route, handle := range map[string]func(call) answer{
-		"GET ":                                   g.getProject,
-		"GET /repository/branches/{branch}":      g.getBranch,
-		"DELETE /repository/branches/{branch}":   g.removeBranch,
-		"GET /repository/tree":                   g.listTree,
-		"GET /repository/blobs/{sha}/raw":        g.getRawBlob,
-		"GET /repository/archive":                g.getArchive,
-		"GET /repository/archive.tar.gz":         g.getArchive,
-		"POST /repository/commits":               withBody(g.createCommit),
-		"GET /repository/commits/{sha}/statuses": g.listStatuses,
-		"GET /pipelines/{id}/jobs":               g.listJobs,
-		"GET /merge_requests":                    g.listMergeRequests,
-		"POST /merge_requests":                   withBody(g.createMergeRequest),
-		"GET /merge_requests/{number}":           g.onPull(g.getMergeRequest),
-		"PUT /merge_requests/{number}":           g.onPull(g.updateMergeRequest),
-		"PUT /merge_requests/{number}/merge":     g.onPull(g.acceptMergeRequest),
-		"POST /merge_requests/{number}/notes":    g.onPull(g.createNote),
+		"GET ":                                 g.getProject,
+		"GET /repository/branches/{branch}":    g.getBranch,
+		"DELETE /repository/branches/{branch}": g.removeBranch,
+		"GET /repository/tree":                 g.listTree,
+		"GET /repository/blobs/{sha}/raw":      g.getRawBlob,
+		"GET /repository/archive":              g.getArchive,
+		"GET /repository/archive.tar.gz":       g.getArchive,
+		"POST /repository/commits":             withBody(g.createCommit),
+		"GET /merge_requests":                  g.listMergeRequests,
+		"POST /merge_requests":                 withBody(g.createMergeRequest),
+		"GET /merge_requests/{number}":         g.onPull(g.getMergeRequest),
+		"PUT /merge_requests/{number}":         g.onPull(g.updateMergeRequest),
+		"PUT /merge_requests/{number}/merge":   g.onPull(g.acceptMergeRequest),
+		"POST /merge_requests/{number}/notes":  g.onPull(g.createNote),
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		mux.Handle(method+" "+gitlabAPI+"/projects/{project}"+path, g.serve(g.authenticated(g.inProject(handle))))
@@ -116,7 +114,7 @@ func (g gitlab) getProject(call) answer {
 	return ok(object{
 		"id": projectID, "path_with_namespace": g.fullName, "web_url": g.url(), "visibility": "private", "archived": false,
 		"default_branch": Branch, "permissions": object{"project_access": nil, "group_access": access},
-		"merge_method": method, "squash_option": squash, "remove_source_branch_after_merge": g.settings.DeleteOnMerge,
+		"merge_method": method, "squash_option": squash,
 		"merge_requests_enabled": true, "merge_requests_access_level": "enabled", "can_create_merge_request_in": g.settings.Role >= Writer,
 		"only_allow_merge_if_pipeline_succeeds": len(rules.Checks) > 0,
 	})

@@ -20,10 +20,10 @@ func (g gitlab) getBranch(c call) answer {
 	if g.branches[name] == nil {
 		return gitlabNotFound("Branch")
 	}
-	rules, protected := g.protection(name)
+	protected := g.protected(name)
 	return ok(object{
 		"name": name, "commit": g.commit(g.branches[name]), "default": name == Branch, "protected": protected,
-		"can_push": g.settings.Role >= Writer && !protected, "developers_can_push": false, "developers_can_merge": protected && !rules.Admins,
+		"can_push": g.settings.Role >= Writer && !protected, "developers_can_push": false, "developers_can_merge": protected,
 	})
 }
 

@@ -18,8 +18,6 @@ type gitlabPullRequest struct {
 	Source                        string `json:"source_branch"`
 	Target                        string `json:"target_branch"`
 	StateEvent                    string `json:"state_event"`
-	RemoveSource                  bool   `json:"remove_source_branch"`
-	ShouldRemoveSource            bool   `json:"should_remove_source_branch"`
 }
 
 func (g gitlab) onPull(handle func(*pull, gitlabPullRequest) answer) func(call) answer {
@@ -39,7 +37,7 @@ func (g gitlab) detailedMergeStatus(p *pull) string {
 		return "ci_still_running"
 	default:
 		return map[obstacle]string{
-			none: "mergeable", untested: "checking", conflict: "conflict", needsChecks: "ci_must_pass", needsApproval: "not_approved", behind: "need_rebase",
+			none: "mergeable", untested: "checking", conflict: "conflict", needsChecks: "ci_must_pass", needsApproval: "not_approved",
 		}[known]
 	}
 }
@@ -66,7 +64,7 @@ func (g gitlab) listedMergeRequest(p *pull) object {
 func (g gitlab) wholeMergeRequest(p *pull) object {
 	whole, checks := g.listedMergeRequest(p), summary(g.checks[p.head])
 	whole["head_pipeline"] = orNull(checks != "", object{"id": p.number, "project_id": projectID, "sha": p.head.id, "ref": p.branch, "status": gitlabCheckStates[checks]})
-	whole["user"] = object{"can_merge": g.mayMerge(p)}
+	whole["user"] = object{"can_merge": g.settings.Role >= Writer}
 	return whole
 }
 
@@ -98,7 +96,7 @@ func (g gitlab) createMergeRequest(_ call, r gitlabPullRequest) answer {
 	case other != nil:
 		return gitlabError(http.StatusConflict, []string{fmt.Sprint("Another open merge request already exists for this source branch: !", other.number)})
 	}
-	p := &pull{title: r.Title, body: r.Description, branch: r.Source, base: r.Target, head: g.branches[r.Source], deleteBranch: r.RemoveSource}
+	p := &pull{title: r.Title, body: r.Description, branch: r.Source, base: r.Target, head: g.branches[r.Source]}
 	p.body = g.runQuickActions(g.open(p), p.body)
 	return created(g.wholeMergeRequest(p))
 }
@@ -135,8 +133,6 @@ func (g gitlab) updateMergeRequest(p *pull, r gitlabPullRequest) answer {
 
 func (g gitlab) acceptMergeRequest(p *pull, r gitlabPullRequest) answer {
 	switch found := g.obstacle(p); {
-	case !g.mayMerge(p):
-		return gitlabStatus(http.StatusUnauthorized)
 	case p.isOpen() && found == conflict:
 		return gitlabError(http.StatusUnprocessableEntity, "Branch cannot be merged")
 	case !p.isOpen() || found != none:
@@ -144,7 +140,6 @@ func (g gitlab) acceptMergeRequest(p *pull, r gitlabPullRequest) answer {
 	case r.SHA != "" && r.SHA != p.head.id:
 		return gitlabError(http.StatusConflict, "SHA does not match HEAD of source branch: "+p.head.id)
 	}
-	p.deleteBranch = p.deleteBranch || r.ShouldRemoveSource
 	sim.Must(0, g.merge(p, g.settings.MergeMethods[0], Bot))
 	return ok(g.wholeMergeRequest(p))
 }
@@ -155,29 +150,4 @@ func (g gitlab) createNote(p *pull, r gitlabPullRequest) answer {
 	}
 	p.comments = append(p.comments, g.runQuickActions(p, r.Body))
 	return created(object{"id": len(p.comments), "body": r.Body, "author": object{"username": Bot}})
-}
-
-func gitlabJob(c check) object {
-	return object{"name": c.name, "status": gitlabCheckStates[c.now()], "allow_failure": false}
-}
-
-// listJobs leaves out the statuses of outside services, although they count in the pipeline's own.
-func (g gitlab) listJobs(c call) answer {
-	p := g.pull(c.PathValue("id"))
-	if p == nil {
-		return gitlabError(http.StatusNotFound, "404 Not found")
-	}
-	scopes := append(c.URL.Query()["scope[]"], c.URL.Query()["scope"]...)
-	jobs := sim.Filter(g.checksOf(p.head, false), func(job check) bool {
-		return scopes == nil || slices.Contains(scopes, gitlabCheckStates[job.now()])
-	})
-	return ok(page(g.Forge, c, jobs, gitlabJob))
-}
-
-func (g gitlab) listStatuses(c call) answer {
-	at := g.resolve(c.PathValue("sha"))
-	if at == nil {
-		return gitlabNotFound("Commit")
-	}
-	return ok(page(g.Forge, c, g.checks[at], gitlabJob))
 }

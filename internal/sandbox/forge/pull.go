@@ -34,7 +34,6 @@ type pull struct {
 	head, start  *commit // start is where it left its base
 	comments     []string
 	approved     bool
-	deleteBranch bool // once it is merged
 
 	mergeCommit *commit
 	mergedBy    string
@@ -90,11 +89,6 @@ func (f *Forge) Retarget(number int64, base string) {
 	f.withPull(number, func(p *pull) { p.base = base })
 }
 
-// Delete deletes a pull request, as the owner of a GitLab project can, and GitHub's staff.
-func (f *Forge) Delete(number int64) {
-	f.withPull(number, func(p *pull) { f.pulls = sim.Filter(f.pulls, func(other *pull) bool { return other != p }) })
-}
-
 // OpenFromFork opens a pull request from a branch of someone else's copy of the repository.
 func (f *Forge) OpenFromFork(branch string) (number int64) {
 	f.mu.Lock()
@@ -137,8 +131,7 @@ func (f *Forge) openBetween(branch, base string) *pull {
 }
 
 func (f *Forge) open(p *pull) *pull {
-	f.lastNumber++
-	p.number, p.state, p.openedAt, p.start = f.lastNumber, fleet.PullOpen, time.Now(), f.mergeBase(f.branches[p.base], p.head)
+	p.number, p.state, p.openedAt, p.start = int64(len(f.pulls)+1), fleet.PullOpen, time.Now(), f.mergeBase(f.branches[p.base], p.head)
 	f.pulls = append(f.pulls, p)
 	if f.settings.CI > 0 {
 		f.report(p.head, check{name: "validate", state: fleet.ChecksPassed, from: p.openedAt.Add(f.settings.CI)})
@@ -170,9 +163,6 @@ func (f *Forge) merge(p *pull, method, by string) error {
 	}
 	p.state, p.closedAt, p.mergedBy = fleet.PullMerged, time.Now(), by
 	f.setBranch(p.base, p.mergeCommit)
-	if p.deleteBranch || f.settings.DeleteOnMerge {
-		f.deleteBranch(p.branch)
-	}
 	return nil
 }
 
@@ -185,7 +175,6 @@ const (
 	conflict
 	needsChecks
 	needsApproval
-	behind
 )
 
 func (f *Forge) obstacle(p *pull) obstacle {
@@ -198,8 +187,6 @@ func (f *Forge) obstacle(p *pull) obstacle {
 		return needsChecks
 	case rules.Approval && !p.approved:
 		return needsApproval
-	case rules.UpToDate && !f.descends(p.head, f.branches[p.base]):
-		return behind
 	}
 	return none
 }
@@ -213,8 +200,3 @@ func (f *Forge) knownObstacle(p *pull) obstacle {
 }
 
 func (f *Forge) testMerge(p *pull) { p.tested = [2]*commit{p.head, f.branches[p.base]} }
-
-func (f *Forge) mayMerge(p *pull) bool {
-	rules, _ := f.protection(p.base)
-	return f.settings.Role == Admin || f.settings.Role == Writer && !rules.Admins
-}
