@@ -54,6 +54,9 @@ var upgradeNeeds = map[fleet.Attention]need{
 // needOf reports false for an upgrade that proceeds without a person.
 func needOf(u *fleet.Upgrade) (need, bool) {
 	n, needed := upgradeNeeds[u.Attention()]
+	if stallsOnPullRequest(u) {
+		n = upgradeNeeds[fleet.AttentionRetry]
+	}
 	if waitsForCheck(u) {
 		n, needed = need{urgency: attention, action: "Review the checks", href: "#issues"}, true
 	}

@@ -75,7 +75,7 @@ func (pr PullRequest) detail() string {
 		add(pr.Checks == fleet.ChecksPending, "Its checks are running")
 		add(pr.Checks == fleet.ChecksPassed, "Its checks have passed")
 		add(len(pr.Failing) > 0, "Failing: "+strings.Join(pr.Failing, ", "))
-		add(pr.Blocked != "", "It cannot be merged yet: "+pr.Blocked)
+		add(pr.Blocked != "", "Not ready to merge: "+pr.Blocked)
 	}
 	return strings.Join(sentences, " ")
 }
@@ -88,6 +88,12 @@ func plansPullRequests(p fleet.Plan) bool {
 
 func hasPullRequests(u *fleet.Upgrade) bool {
 	return slices.ContainsFunc(u.Progress, func(p fleet.Progress) bool { return len(p.PullRequests) > 0 })
+}
+
+// stallsOnPullRequest reports whether the step has stopped at a pull request that is closed or in conflict. Unlike other stalls, that calls for a retry.
+func stallsOnPullRequest(u *fleet.Upgrade) bool {
+	pr := u.Progress[u.Current()].PullRequest()
+	return u.Stalled() && pr != nil && pr.Verdict == fleet.NotStarted && (pr.State == fleet.PullClosed || pr.Conflict)
 }
 
 // stepsByHand returns the quoted titles of the steps whose change a person must make, since no pull request does.

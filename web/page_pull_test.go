@@ -65,7 +65,7 @@ func TestAnApproverReadsTheDiffsAndTheCopiesOfEachPullRequest(t *testing.T) {
 	}).want(http.StatusCreated, `\n+  version: v1.34.1\n`).wantNot(`"commit"`)
 
 	s.browser(account.Approver).get("/upgrades/"+u.at("id")).wantInert().part("plan").
-		want(http.StatusOK, "opens the pull requests, and does not merge them", "A person merges each", "branch main", file, "Adds a whole copy of",
+		want(http.StatusOK, "opens the pull requests, and does not merge them", "A person merges each", "branch main", file, "Adds a whole copy of", "And changes",
 			"from "+u.at("phases.0.steps.0.plannedPullRequest.copies.0.copyOf.name")).
 		wantMarkup(`<details class="commit" open=""><summary>Its pull request`).
 		wantMarkup(`<del class="bad"><b>-</b><span>  version: v1.33.5</span></del>`).
@@ -135,7 +135,8 @@ func TestAPauseSaysNotToMergeAndACancelClosesThePullRequest(t *testing.T) {
 
 	s.forge.Close(1)
 	s.awaitState(id, fleet.NeedsAttention)
-	operator.get(path).want(http.StatusOK, "Closed Pull request #1 It was closed without a merge").submit("/retry", nil).follow()
+	operator.get("/").part("needs-you").want(http.StatusOK, "Review and retry").wantNot("Stalled")
+	operator.get(path).want(http.StatusOK, "Closed Pull request #1 It was closed without a merge").wantNot("goes on by itself").submit("/retry", nil).follow()
 	s.awaitMerge(id, 2)
 
 	operator.get(path).submit("/pause", nil).follow().part("step-0").want(http.StatusOK, "Do not merge it now")
