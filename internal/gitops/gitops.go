@@ -29,7 +29,7 @@ func (all *Repositories) Plan(ctx context.Context, r fleet.Repository, cluster s
 	}
 	files := maps.Clone(snapshot.Files)
 	return plan.WithPullRequests(r.RepositoryRef, func(edits []fleet.Edit) ([]fleet.FileChange, error) {
-		result, err := manifest.Apply(files, []string{cluster}, edits)
+		result, err := manifest.Apply(files, cluster, edits)
 		maps.Copy(files, result.Content)
 		return result.Files, err
 	}), nil
@@ -77,7 +77,7 @@ func edit(ctx context.Context, client forge.Client, u *fleet.Upgrade, step int) 
 		return forge.Commit{}, err
 	}
 	planned := u.Plan.Steps[step].PullRequest
-	result, err := manifest.Apply(snapshot.Files, []string{u.ClusterName}, planned.Edits)
+	result, err := manifest.Apply(snapshot.Files, u.ClusterName, planned.Edits)
 	if err == nil {
 		err = planned.CheckCovers(result.Files)
 	}

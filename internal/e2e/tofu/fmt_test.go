@@ -72,7 +72,7 @@ func TestEditedFilesStayFormattedAndReadAsTheNewValues(t *testing.T) {
 				"main.tf":          []byte(strings.ReplaceAll(configuration, "\n", newline)),
 				"prod.auto.tfvars": []byte(strings.ReplaceAll(variables, "\n", newline)),
 			}
-			edited := testkit.Must(manifest.Apply(files, []string{"prod"}, []fleet.Edit{edit})).Content
+			edited := testkit.Must(manifest.Apply(files, "prod", []fleet.Edit{edit})).Content
 			if out, err := tofu(t, edited, "", "fmt", "-check"); err != nil {
 				t.Fatalf("tofu fmt -check: %v\n%s", err, out)
 			}

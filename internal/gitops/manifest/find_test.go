@@ -209,7 +209,7 @@ func BenchmarkARollAmong20000Files(b *testing.B) {
 	}
 	given := repository.bytes()
 	for b.Loop() {
-		if _, err := manifest.Apply(given, markedAs, []fleet.Edit{copyTemplate, upgrade, switchImage}); err != nil {
+		if _, err := manifest.Apply(given, "prod", []fleet.Edit{copyTemplate, upgrade, switchImage}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -28,7 +28,7 @@ func FuzzApply(f *testing.F) {
 	f.Add(byte(1), "kind: List\nitems:\n- "+indented(template)+"- "+indented(kcp), "resources:\n- a.yaml\npatches: [{path: b.yaml, target: {kind: C}}]", "")
 	f.Fuzz(func(t *testing.T, which byte, manifests, kustomization, terraform string) {
 		given, edits := files{"a.yaml": manifests, "kustomization.yaml": kustomization, "a.tf": terraform}.bytes(), edits[int(which)%len(edits)]
-		result, err := manifest.Apply(given, markedAs, edits)
+		result, err := manifest.Apply(given, "prod", edits)
 		if err != nil {
 			if fault.CodeOf(err) == fault.Internal || !testkit.IsOneLine(err.Error()) {
 				t.Fatalf("the error is not clear: %q", err)
@@ -36,7 +36,7 @@ func FuzzApply(f *testing.F) {
 			return
 		}
 		maps.Copy(given, result.Content)
-		if again, err := manifest.Apply(given, markedAs, edits); err != nil || len(again.Files) > 0 {
+		if again, err := manifest.Apply(given, "prod", edits); err != nil || len(again.Files) > 0 {
 			t.Fatalf("the second time gave %v and %v", again.Files, err)
 		}
 	})

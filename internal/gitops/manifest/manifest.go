@@ -32,12 +32,12 @@ func hasExtension(name string, extensions ...string) bool {
 }
 
 // Apply makes the edits of one pull request, all or none. It never changes its arguments.
-// Files are keyed by their path from the repository's root, and markedAs are the names by which a mark may refer to the cluster.
+// Files are keyed by their path from the repository's root, and cluster is the name that its marks have.
 //
 // A value that is new already is left out of the result. An error is a clause with the remedy: NotFound if a value has no place,
 // Conflict if it has several or is neither the old one nor the new, and Refused if it cannot be edited safely.
-func Apply(files map[string][]byte, markedAs []string, edits []fleet.Edit) (Result, error) {
-	e := &editor{tree: newTree(files), markedAs: markedAs}
+func Apply(files map[string][]byte, cluster string, edits []fleet.Edit) (Result, error) {
+	e := &editor{tree: newTree(files), cluster: cluster}
 	var uncopied []fleet.Edit
 	for _, edit := range edits {
 		if !copies(edit) {
@@ -71,7 +71,7 @@ func copies(edit fleet.Edit) bool { return edit.CopyOf != fleet.Ref{} }
 // editor makes one call's edits.
 type editor struct {
 	*tree
-	markedAs []string
+	cluster string
 }
 
 // change sets each value on its marked line, or else in the object's manifest.
@@ -109,17 +109,14 @@ func (e *editor) change(edit fleet.Edit, uncopied []fleet.Edit) error {
 type target struct {
 	fleet.Value
 	object      fleet.Ref
-	cluster     string   // the name to suggest in a mark
+	cluster     string
 	mentionedIn []string // the files that have the text of its mark, whether or not as a comment
 }
 
 func (e *editor) target(object fleet.Ref, v fleet.Value) target {
-	t := target{Value: v, object: object}
-	if len(e.markedAs) > 0 {
-		t.cluster = e.markedAs[0]
-	}
+	t := target{Value: v, object: object, cluster: e.cluster}
 	for _, path := range e.marked {
-		if t.markable() && slices.ContainsFunc(e.open(path).markTexts(), func(text string) bool { return e.names(text, t) }) {
+		if t.markable() && slices.ContainsFunc(e.open(path).markTexts(), t.isMark) {
 			t.mentionedIn = append(t.mentionedIn, path)
 		}
 	}
@@ -129,7 +126,7 @@ func (e *editor) target(object fleet.Ref, v fleet.Value) target {
 func (t target) String() string { return display.Sanitize(t.Field + " of " + t.object.String()) }
 
 // markable reports whether a line could hold the value. One that is removed has no line afterwards.
-func (t target) markable() bool { return t.cluster != "" && len(t.Marks) > 0 && t.New != "" }
+func (t target) markable() bool { return len(t.Marks) > 0 && t.New != "" }
 
 func (t target) mark() string { return display.Sanitize("# slipway: " + t.cluster + " " + t.Marks[0]) }
 

@@ -14,7 +14,6 @@ import (
 type files map[string]string
 
 var (
-	markedAs     = []string{"prod", "fleet/prod", "Prod EU"}
 	controlPlane = fleet.Ref{APIVersion: "controlplane.cluster.x-k8s.io/v1beta2", Kind: "KubeadmControlPlane", Namespace: "fleet", Name: "prod-cp"}
 	oldTemplate  = fleet.Ref{APIVersion: "infrastructure.cluster.x-k8s.io/v1beta2", Kind: "AWSMachineTemplate", Namespace: "fleet", Name: "prod-a"}
 	newTemplate  = fleet.Ref{APIVersion: oldTemplate.APIVersion, Kind: oldTemplate.Kind, Namespace: "fleet", Name: "prod-b"}
@@ -80,13 +79,13 @@ func textsOf(content map[string][]byte) files {
 func apply(t *testing.T, repository files, edits ...fleet.Edit) manifest.Result {
 	t.Helper()
 	given := repository.bytes()
-	result, err := manifest.Apply(given, markedAs, edits)
+	result, err := manifest.Apply(given, "prod", edits)
 	if err != nil {
 		t.Fatal(err)
 	}
 	testkit.WantEqual(t, textsOf(given), repository)
 	maps.Copy(given, result.Content)
-	again, err := manifest.Apply(given, markedAs, edits)
+	again, err := manifest.Apply(given, "prod", edits)
 	if err != nil {
 		t.Fatalf("the second time: %v", err)
 	}
@@ -101,7 +100,7 @@ func wantChanged(t *testing.T, repository, want files, edits ...fleet.Edit) {
 
 func wantError(t *testing.T, repository files, code fault.Code, cause string, edits ...fleet.Edit) {
 	t.Helper()
-	result, err := manifest.Apply(repository.bytes(), markedAs, edits)
+	result, err := manifest.Apply(repository.bytes(), "prod", edits)
 	testkit.WantError(t, err, code, cause)
 	testkit.WantEqual(t, result, manifest.Result{})
 	if !testkit.IsOneLine(err.Error()) || strings.Contains(err.Error(), "hunter2") {

@@ -84,17 +84,13 @@ func (c comment) marks() []string {
 
 func normalized(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
 
-// names reports whether the text after "slipway:" is one of the target's marks.
-func (e *editor) names(text string, t target) bool {
+// isMark reports whether the text after "slipway:" is one of the target's marks.
+func (t target) isMark(text string) bool {
 	text = normalized(text)
-	for _, cluster := range e.markedAs {
-		for _, mark := range t.Marks {
-			if rest, ok := strings.CutPrefix(text, normalized(cluster+" "+mark)); ok && markEnd.MatchString(rest) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.Marks, func(mark string) bool {
+		rest, ok := strings.CutPrefix(text, normalized(t.cluster+" "+mark))
+		return ok && markEnd.MatchString(rest)
+	})
 }
 
 // markedLine is the line that has a value's mark.
@@ -108,12 +104,11 @@ type markedLine struct {
 func (e *editor) findMark(t target) (*markedLine, error) {
 	var found []markedLine
 	var places []string
-	isTarget := func(text string) bool { return e.names(text, t) }
 	for _, path := range t.mentionedIn {
 		f := e.open(path)
 		for _, c := range f.comments() {
-			if slices.ContainsFunc(c.marks(), isTarget) {
-				shared := slices.ContainsFunc(c.marks(), func(text string) bool { return !isTarget(text) })
+			if slices.ContainsFunc(c.marks(), t.isMark) {
+				shared := slices.ContainsFunc(c.marks(), func(text string) bool { return !t.isMark(text) })
 				found, places = append(found, markedLine{c, f, shared}), append(places, f.place(c.at))
 			}
 		}

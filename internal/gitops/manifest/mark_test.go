@@ -7,6 +7,8 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/gitops/manifest"
+	"slipway/internal/testkit"
 )
 
 func markedOnly(from, to string) fleet.Edit {
@@ -20,8 +22,8 @@ var upgradeMarked = markedOnly("v1.33.1", "v1.34.0")
 func TestAMarkedLineIsEdited(t *testing.T) {
 	for name, text := range map[string]string{
 		"values.yaml":       "cluster:\n  version: v1.33.1 MARK\n  other: v1.33\n",
-		"typed.yaml":        "version: '1.33.1'\t#Slipway :  PROD   eu\u00a0Control-Plane  Version \n",
-		"namespace.yaml":    "version: v1.33.1 # renovate: ignore # slipway: fleet/prod version (do not edit)\n",
+		"typed.yaml":        "version: '1.33.1'\t#Slipway :  PROD  \u00a0Control-Plane  Version \n",
+		"note.yaml":         "version: v1.33.1 # renovate: ignore # slipway: prod version (do not edit)\n",
 		"both.yaml":         "version: v1.33.1 MARK # slipway: prod version\n",
 		"hash.yaml":         "'a # b': v1.33.1 MARK\n",
 		"item.yaml":         "versions:\n- v1.33.1 MARK\n",
@@ -44,6 +46,14 @@ func TestAMarkedLineIsEdited(t *testing.T) {
 				wantChanged(t, files{name: text}, files{name: upgraded(text)}, upgradeMarked)
 			})
 		}
+	}
+}
+
+func TestAMarkHasTheClustersWholeName(t *testing.T) {
+	const text = "a: v1 # slipway: prod version\nb: v1 # slipway: mgmt/prod version\nc: v1 # slipway: mgmt/fleet/prod version\nd: v1 # slipway: prod  eu version\n"
+	for cluster, key := range map[string]string{"prod": "a", "mgmt/prod": "b", "mgmt/fleet/prod": "c", "Prod EU": "d"} {
+		result := testkit.Must(manifest.Apply(files{"a.yaml": text}.bytes(), cluster, []fleet.Edit{markedOnly("v1", "v2")}))
+		testkit.WantEqual(t, textsOf(result.Content), files{"a.yaml": with(text, key+": v1", key+": v2")})
 	}
 }
 
@@ -102,7 +112,7 @@ func TestAMarkThatCannotBeFollowedIsExplained(t *testing.T) {
 }
 
 func TestTwoLinesWithOneMarkAreAmbiguous(t *testing.T) {
-	wantError(t, files{"a.yaml": "a: b\nc: v1.33.1 " + mark, "b.tf": `a = "v1.33.1" // slipway: fleet/prod version`}, fault.Conflict, "a.yaml:2 and b.tf:1 each have the mark", upgradeMarked)
+	wantError(t, files{"a.yaml": "a: b\nc: v1.33.1 " + mark, "b.tf": `a = "v1.33.1" // slipway: prod version`}, fault.Conflict, "a.yaml:2 and b.tf:1 each have the mark", upgradeMarked)
 }
 
 func TestAMarkedLineWithAnotherValueIsAConflict(t *testing.T) {

@@ -87,7 +87,7 @@ func anyManifest(t *rapid.T, afterValue string) (before, document, after string)
 }
 
 func edited(t *rapid.T, path, text string, edit fleet.Edit) string {
-	result, err := manifest.Apply(files{path: text}.bytes(), markedAs, []fleet.Edit{edit})
+	result, err := manifest.Apply(files{path: text}.bytes(), "prod", []fleet.Edit{edit})
 	if err != nil || len(result.Files) != 1 {
 		t.Fatalf("%v, with %d files changed:\n%s", err, len(result.Files), text)
 	}
