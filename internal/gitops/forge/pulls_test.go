@@ -199,8 +199,8 @@ func TestAMergeWaitsWhileTheForgeIsCheckingOrTheBaseMoves(t *testing.T) {
 
 func TestATokenThatMayNotMergeIsNotCalledWrong(t *testing.T) {
 	b := start(t, fleet.GitLab)
-	b.sim.Protect("main", forgesim.Protection{Admins: true})
 	p := b.Await(b.Propose().Number, forgetest.Unblocked)
+	b.replace("/1/merge", status(http.StatusUnauthorized)) // as GitLab answers a role that may not merge
 	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "allow the token to merge into it")
 }
 
