@@ -100,7 +100,10 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		seen = o.observe(step, object, time.Now())
 	}
 	if step.Tool == fleet.Flux && !step.Copies() && writeStateOf(object, step).pending {
-		seen.Sync = m.syncOf(ctx, object)
+		var unread error
+		if seen.Sync, unread = m.syncOf(ctx, object); unread != nil && step.PullRequest != nil { // Flux may be suspended, which holds a merge
+			return fleet.Observation{}, unread
+		}
 	}
 	// An owner's failure may be transient: its next successful reconcile clears it. So the step waits.
 	if failure := o.ownerStatus().Failure; failure != "" && seen.Verdict != fleet.Drifted {

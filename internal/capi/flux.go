@@ -36,15 +36,18 @@ func (m management) locateEdits(ctx context.Context, plan *fleet.Plan) error {
 		}
 	}
 	if missingRule != "" {
-		plan.Warnings = append(plan.Warnings, "Slipway may not read Flux's objects, so it may not know which folder Flux applies, or why Flux fails. It lacks an RBAC rule: "+missingRule)
+		plan.Warnings = append(plan.Warnings, "Slipway may not read Flux's objects, so it may not know which folder Flux applies, whether Flux is suspended, or why it fails. It lacks an RBAC rule: "+missingRule)
 	}
 	return nil
 }
 
-// syncOf says what Flux reports of applying the object. It only explains a wait, so what cannot be read is left out.
-func (m management) syncOf(ctx context.Context, object kube.Document) fleet.Sync {
-	chain, _ := m.readFlux(ctx, object)
-	return chain.Sync(time.Now())
+// syncOf says what Flux reports of applying the object. It leaves out what cannot be read. A denied read is no error, since the plan warns of it.
+func (m management) syncOf(ctx context.Context, object kube.Document) (fleet.Sync, error) {
+	chain, err := m.readFlux(ctx, object)
+	if _, denied := errors.AsType[*kube.DeniedError](err); denied {
+		err = nil
+	}
+	return chain.Sync(time.Now()), err
 }
 
 func (m management) readFlux(ctx context.Context, object kube.Document) (kube.FluxChain, error) {

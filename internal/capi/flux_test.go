@@ -93,15 +93,44 @@ func TestOnlyADeniedReadOfFluxChangesAPlan(t *testing.T) {
 		t.Errorf("without the Kustomization, got %+v", gone)
 	}
 
+	s.breakKustomizations()
+	_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion), Images: fleet.Images{Default: image}})
+	expectError(t, err, fault.Unavailable, "503")
+	expect(t, s.observe(read.Steps[1]), fleet.NotStarted, "")
+}
+
+func TestAPullRequestIsNotReleasedWhileFluxCannotBeRead(t *testing.T) {
+	t.Parallel()
+	s := underFlux(t)
+	step := s.plan("ubuntu-" + newVersion).Steps[1]
+	step.PullRequest = &fleet.PullRequestPlan{}
+	s.mgmt.Forbid("kustomizations") // the plan has warned of this
+	expect(t, s.observe(step), fleet.NotStarted, "")
+
+	s.mgmt.Forbid()
+	s.breakKustomizations()
+	_, err := Driver{}.Observe(t.Context(), s.target, step)
+	expectError(t, err, fault.Unavailable, "503")
+}
+
+func (s *simulation) breakKustomizations() {
 	s.intercept(func(r *http.Request) int {
 		if strings.Contains(r.URL.Path, "/kustomizations/") {
 			return http.StatusServiceUnavailable
 		}
 		return 0
 	})
-	_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion), Images: fleet.Images{Default: image}})
-	expectError(t, err, fault.Unavailable, "503")
-	expect(t, s.observe(read.Steps[1]), fleet.NotStarted, "")
+}
+
+func TestASourceThatFailsDoesNotHideThatFluxIsSuspended(t *testing.T) {
+	t.Parallel()
+	s := underFlux(t)
+	step := s.plan("ubuntu-" + newVersion).Steps[1]
+	s.mgmt.Edit(k8s.KindGitRepository, fluxNamespace, "fleet", notReady("GitOperationFailed", "timeout", 0))
+	s.mgmt.Edit(k8s.KindKustomization, fluxNamespace, "clusters", `{"spec": {"suspend": true}}`)
+	if got := s.observe(step).Sync; !got.Suspended || got.Problem != "Flux's Kustomization flux-system/clusters is suspended" {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestAStepSaysWhatKeepsFluxFromApplyingIt(t *testing.T) {

@@ -62,7 +62,7 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Templa
 	case fault.CodeOf(err) == fault.NotFound: // a tool applies its objects in an order of its own
 		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
 		if !old {
-			r.seen.Sync = m.syncOf(ctx, object)
+			r.seen.Sync, _ = m.syncOf(ctx, object) // it only explains the wait
 		}
 	case err != nil:
 		return reference{}, err
@@ -107,7 +107,7 @@ func (m management) observeToolCopy(ctx context.Context, o objects, step fleet.S
 	}
 	seen, err := m.observeCopy(ctx, o, step)
 	if seen.Verdict == fleet.NotStarted || seen.Verdict == fleet.Waiting {
-		seen.Sync = m.syncOf(ctx, object)
+		seen.Sync, _ = m.syncOf(ctx, object) // it only explains the wait
 	}
 	return seen, err
 }

@@ -18,20 +18,19 @@ func (o fluxObject) String() string {
 	return fmt.Sprintf("Flux's %s %s/%s", o.Kind, o.Meta.Namespace, o.Meta.Name)
 }
 
-// Sync reports the first object of the chain that is suspended or fails.
+// Sync reports the first object of the chain that is suspended, since that holds a merge, or else the first that fails.
 func (chain FluxChain) Sync(now time.Time) fleet.Sync {
 	sync := fleet.Sync{Revision: display.Sanitize(chain.kustomization().Status.Revision)}
 	for _, o := range chain {
 		switch i := slices.IndexFunc(o.Status.Conditions, func(c fluxCondition) bool { return c.fails(now) }); {
-		case o.Spec.Suspend:
+		case o.Spec.Suspend && !sync.Suspended:
 			sync.Problem, sync.Suspended = o.String()+" is suspended", true
-		case i >= 0:
+		case i >= 0 && sync.Problem == "":
 			sync.Problem = o.String() + " is not ready: " + o.Status.Conditions[i].summary()
 		default:
 			continue
 		}
 		sync.Command = fleet.Command("kubectl", "-n", o.Meta.Namespace, "describe", strings.ToLower(o.Kind)+"."+fluxGroups[o.Kind], o.Meta.Name)
-		break
 	}
 	return sync
 }
