@@ -234,3 +234,13 @@ func TestARolloutsApprovalOutlastsCommitsThatOnlyMoveItsLines(t *testing.T) {
 	requireWords(t, forge.Pulls()[2].Body, "` ben ` approved")
 	c.requireWritten()
 }
+
+func TestOneThatIsMergedIntoAnotherBranchNeedsAttentionAndARetryOpensAnother(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().opened()
+	v.forge.Push("other", "Branch", forgesim.Files{"a": "a"})
+	v.forge.Retarget(1, "other")
+	testkit.Check(v.forge.Merge(1))
+	v.awaitSaying(fleet.NeedsAttention, "was merged into other instead of main")
+	v.decide(fleet.Retry)
+	v.awaitPull(2, fleet.StageOpen)
+}

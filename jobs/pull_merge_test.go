@@ -3,6 +3,7 @@ package jobs_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -173,15 +174,8 @@ func TestACheckThatFailsBetweenTwoPollsHoldsTheMerge(t *testing.T) {
 		serve(w)
 	})
 	v = v.opened()
-	v.advanceClock(time.Hour)
 	v.decide(fleet.Pause)
-	v.awaitThat("a read that allows the merge", func(u fleet.Upgrade) bool {
-		pr := u.Progress[0].PullRequest()
-		if pr.Blocked != "" {
-			v.advanceClock(time.Hour)
-		}
-		return pr.Blocked == ""
-	})
+	v.awaitMergeable()
 	v.forge.SetCheck(1, "lint", fleet.ChecksFailing)
 	v.decide(fleet.Resume)
 	v.awaitPull(1, fleet.StageChecksFailing)
@@ -215,4 +209,60 @@ func TestAMergeThatIsRefusedIsExplainedAndTriedAgainLater(t *testing.T) {
 	requireEqual(t, "the tries", tries.Load(), 1)
 	v.advanceClock(11 * time.Minute)
 	v.awaitPull(1, fleet.StageMerged)
+}
+
+func TestAGateThatClosesAgainHoldsTheMerge(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().merging()
+	v.forge.Protect("main", forgesim.Protection{Approval: true})
+	v = v.opened()
+	v.forge.Approve(1)
+	v.advanceClock(time.Minute)
+	v.awaitPull(2, fleet.StageOpen)
+
+	v.cluster.Freeze(true)
+	v.set("KubeadmControlPlane", "prod-cp", "spec.machineTemplate.metadata.labels.team", "shop")
+	v.awaitThat("a warning not to merge", func(u fleet.Upgrade) bool { return u.HoldsMerge() })
+	v.forge.Approve(2)
+	v.advanceClock(time.Minute)
+	v.awaitThat("the approval", func(u fleet.Upgrade) bool { return u.Progress[u.Current()].PullRequest().Blocked == "" })
+	v.awaitRounds()
+	v.requirePulls("merged", "open")
+
+	v.cluster.Freeze(false)
+	v.awaitPull(2, fleet.StageMerged)
+}
+
+// With polls far apart, the only read that the forge gets is the one just before the merge.
+func TestAPauseOrAFreezeDuringTheLastReadHoldsTheMerge(t *testing.T) {
+	for _, name := range []string{"a pause", "a freeze"} {
+		t.Run(name, func(t *testing.T) {
+			gate := gates(nil)[name]
+			v := newFixture(t, polls, func(w *fixture) { w.options.Upgrades.PollEvery = time.Hour }).onGitHub().merging().opened()
+			v.decide(fleet.Pause)
+			v.awaitMergeable()
+			var once sync.Once
+			v.forge.Intercept(func(w http.ResponseWriter, _ *http.Request, serve func(http.ResponseWriter)) {
+				once.Do(func() { gate.begin(v) })
+				serve(w)
+			})
+			since := v.Now()
+			v.decide(fleet.Resume)
+			v.awaitThat("the read", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().ReadAt.After(since) })
+			requireEqual(t, "the intent to merge", v.upgrade().Progress[0].PullRequest().Merging, false)
+			v.awaitSaying(gate.state, gate.words)
+			gate.end(v)
+			v.awaitPull(1, fleet.StageMerged)
+		})
+	}
+}
+
+// awaitMergeable moves the clock on by an hour, until a poll finds that the forge allows the first merge.
+func (v pullFixture) awaitMergeable() {
+	v.t.Helper()
+	for mergeable := false; !mergeable; {
+		v.advanceClock(time.Hour)
+		since := v.Now().Add(-time.Minute)
+		u := v.awaitThat("a poll", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().ReadAt.After(since) })
+		mergeable = u.Progress[0].PullRequest().Blocked == ""
+	}
 }

@@ -246,3 +246,17 @@ func TestAValueThatChangesBetweenThePushAndTheOpeningStopsToo(t *testing.T) {
 	v.awaitPull(0, fleet.StageClosed)
 	requireEqual(t, "the branches", v.forge.Branches(), []string{"main"})
 }
+
+func TestAFreezeThatBeginsDuringThePushHoldsTheOpening(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().submit(fleet.Request{})
+	var once sync.Once
+	v.forge.Intercept(func(w http.ResponseWriter, _ *http.Request, serve func(http.ResponseWriter)) {
+		once.Do(func() { freeze(v) })
+		serve(w)
+	})
+	v.decide(fleet.Approve)
+	v.awaitSaying(fleet.Scheduled, "sale")
+	v.requirePulls()
+	thaw(v)
+	v.awaitPull(1, fleet.StageOpen)
+}
