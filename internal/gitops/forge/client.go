@@ -14,10 +14,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-const (
-	callTimeout = time.Minute // for all the calls of one method
-	readTimeout = 5 * time.Minute
-)
+const checkTimeout = time.Minute
 
 // api is what differs between the forges. Its methods pass a [rejection] on, and client says what it means.
 type api interface {
@@ -55,7 +52,7 @@ type client struct {
 }
 
 func (c *client) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if _, err := c.tip(ctx); err != nil {
 		return err
@@ -90,8 +87,6 @@ func (c *client) tip(ctx context.Context) (string, error) {
 }
 
 func (c *client) Read(ctx context.Context, folder string, wanted func(path string) bool) (Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
 	commit, err := c.tip(ctx)
 	if err != nil {
 		return Snapshot{}, err
@@ -107,8 +102,6 @@ func (c *client) Read(ctx context.Context, folder string, wanted func(path strin
 }
 
 func (c *client) Push(ctx context.Context, commit Commit) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	if err := c.checkOwn(commit.Branch); err != nil {
 		return "", err
 	}
@@ -129,8 +122,6 @@ func (c *client) Push(ctx context.Context, commit Commit) (string, error) {
 }
 
 func (c *client) DeleteBranch(ctx context.Context, branch string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	if err := c.checkOwn(branch); err != nil {
 		return err
 	}

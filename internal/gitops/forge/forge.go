@@ -7,7 +7,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Client works on one branch of one repository, and is safe for concurrent use. It repeats no write by itself.
+// Client works on one branch of one repository, and is safe for concurrent use. It repeats no write by itself, and only Check sets its own deadline.
 //
 // Each error is a fault whose message names the cause and the remedy. Unavailable means an outage, a lost answer or a rate limit,
 // Conflict that the repository changed in between, TooLarge that a limit is passed, and Refused that a person must act.

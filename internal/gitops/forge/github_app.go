@@ -29,7 +29,7 @@ func ParsePrivateKey(pem string) (fleet.BearerToken, error) {
 }
 
 // renewBefore is how long before its end a token is replaced. It outlasts the longest operation.
-const renewBefore = readTimeout + time.Minute
+const renewBefore = 6 * time.Minute
 
 // githubApp is a credential: it trades an app's key for tokens that reach one repository.
 type githubApp struct {

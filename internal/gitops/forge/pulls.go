@@ -49,8 +49,6 @@ func (c *client) status(p pull) (fleet.PullStatus, error) {
 }
 
 func (c *client) Open(ctx context.Context, branch, title, body string) (fleet.PullStatus, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	// A forge refuses a second one only for the same base, which a person may have changed.
 	if found, err := c.Find(ctx, branch); found.State == fleet.PullOpen || fault.IgnoreNotFound(err) != nil {
 		return found, err
@@ -69,8 +67,6 @@ func (c *client) Open(ctx context.Context, branch, title, body string) (fleet.Pu
 }
 
 func (c *client) Find(ctx context.Context, branch string) (fleet.PullStatus, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	all, err := c.api.find(ctx, branch)
 	if err != nil {
 		return fleet.PullStatus{}, c.explain(err, "list the pull requests")
@@ -85,8 +81,6 @@ func (c *client) Find(ctx context.Context, branch string) (fleet.PullStatus, err
 }
 
 func (c *client) Get(ctx context.Context, number int64) (fleet.PullStatus, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	p, err := c.api.get(ctx, number)
 	if rejected(err, http.StatusNotFound) {
 		// A 404 also means "no access". Believe it only if the list can be read, and it then comes again.
@@ -110,8 +104,6 @@ func (c *client) checkList(ctx context.Context) error {
 }
 
 func (c *client) Merge(ctx context.Context, number int64, head string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	// The forge would let an administrator's token past its protections, so they are read first.
 	if merged, err := c.checkMerge(ctx, number, head); merged || err != nil {
 		return err
@@ -157,8 +149,6 @@ func (c *client) checkMerge(ctx context.Context, number int64, head string) (mer
 }
 
 func (c *client) Close(ctx context.Context, number int64, comment string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	// A repeat leaves no second comment, and a merged one gets none.
 	if p, err := c.Get(ctx, number); err != nil || p.State != fleet.PullOpen {
 		return err
