@@ -34,9 +34,12 @@ func commitMessage(u *fleet.Upgrade, step int) string {
 
 var notPlain = regexp.MustCompile(`[^\pL\pM\pN ,._+-]+`)
 
+// closing matches a word that closes or reopens the issue after it. An address, GH-1 or PROJ-1 names one without any sign, and GitLab also reads code spans.
+var closing = regexp.MustCompile(`(?i)((?:clos|fix|resolv|implement|reopen)[a-z]*)([: ])`)
+
 // plain makes text fit for a title or a commit, which have no way to quote. It can then mention nobody, close no issue and skip no check.
 func plain(text string) string {
-	return display.Shorten(notPlain.ReplaceAllString(display.OneLine(text), "_"), 70)
+	return display.Shorten(closing.ReplaceAllString(notPlain.ReplaceAllString(display.OneLine(text), "_"), "${1}_"), 70)
 }
 
 // inert keeps a code span closed. It also puts a word joiner after each sign of a reference, since a squash merge can copy the description into a commit.
@@ -47,7 +50,7 @@ func code(text string) string {
 	if text = display.Sanitize(text); text == "" {
 		return "(unset)"
 	}
-	return "` " + inert.Replace(text) + " `"
+	return "` " + inert.Replace(closing.ReplaceAllString(text, "$1\u2060$2")) + " `"
 }
 
 // description gives a reviewer the change, the plan, the evidence and the approvers.

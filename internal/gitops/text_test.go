@@ -44,6 +44,14 @@ func TestTextFromOutsideMentionsNobodyAndCommandsNothing(t *testing.T) {
 	testkit.WantEqual(t, strings.ContainsAny(title(u, 1), "\r\n<>`"), false)
 }
 
+func TestTextFromOutsideClosesNoIssue(t *testing.T) {
+	closes := regexp.MustCompile(`(?i)(closes|fixed|resolving|implements|reopen):? +(issue )?(https:|GH-|PROJ-|!)`)
+	for _, text := range []string{"Closes https://gitlab.example.com/team/fleet/-/issues/1", "fixed GH-1", "Resolving: PROJ-1", "implements issue PROJ-1", "reopen\n!1"} {
+		u := saying(text, 2)
+		testkit.WantEqual(t, closes.FindString(commitMessage(u, 1)+description(u, 1, "")), "")
+	}
+}
+
 func TestTheLongestTextsFitEveryForge(t *testing.T) {
 	u := saying(strings.Repeat("a", 400), 60)
 	if title, body := []rune(title(u, 0)), []rune(description(u, 30, "")); len(title) > 255 || len(body) > 65536 {
