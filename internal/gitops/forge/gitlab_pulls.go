@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
@@ -113,6 +114,9 @@ func (g *gitlabAPI) merge(ctx context.Context, number int64, head string) error 
 	project, _, err := g.sdk.Projects.GetProject(g.project, nil, gitlab.WithContext(ctx))
 	if err != nil {
 		return err
+	}
+	if project.MergeTrainsEnabled { // GitLab lets any token merge past the train, which then starts over
+		return &rejection{status: http.StatusMethodNotAllowed, message: "the project has merge trains, which Slipway neither joins nor skips"}
 	}
 	squash := project.SquashOption == gitlab.SquashOptionAlways || project.SquashOption == gitlab.SquashOptionDefaultOn
 	_, _, err = g.sdk.MergeRequests.AcceptMergeRequest(g.project, number, &gitlab.AcceptMergeRequestOptions{SHA: &head, Squash: &squash}, gitlab.WithContext(ctx))

@@ -20,10 +20,10 @@ import (
 
 type fields = map[string]any
 
-// getWith returns pull request 1, with some fields of the forge's answer replaced.
-func (b *bench) getWith(changed fields) fleet.PullStatus {
+// amend replaces some fields of the forge's answers, where the path ends in the suffix.
+func (b *bench) amend(suffix string, changed fields) {
 	b.sim.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
-		if !strings.HasSuffix(r.URL.Path, "/1") {
+		if !strings.HasSuffix(r.URL.Path, suffix) {
 			serve(w)
 			return
 		}
@@ -35,6 +35,11 @@ func (b *bench) getWith(changed fields) fleet.PullStatus {
 		maps.Copy(answer, changed)
 		testkit.Check(json.NewEncoder(w).Encode(answer))
 	})
+}
+
+// getWith returns pull request 1, with some fields of the forge's answer replaced.
+func (b *bench) getWith(changed fields) fleet.PullStatus {
+	b.amend("/1", changed)
 	return testkit.Must(b.Client.Get(b.T.Context(), 1))
 }
 
@@ -202,6 +207,14 @@ func TestATokenThatMayNotMergeIsNotCalledWrong(t *testing.T) {
 	p := b.Await(b.Propose().Number, forgetest.Unblocked)
 	b.replace("/1/merge", status(http.StatusUnauthorized)) // as GitLab answers a role that may not merge
 	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "allow the token to merge into it")
+}
+
+func TestAMergeDoesNotSkipAMergeTrain(t *testing.T) {
+	b := start(t, fleet.GitLab)
+	p := b.Await(b.Propose().Number, forgetest.Unblocked)
+	b.amend("/fleet", fields{"merge_trains_enabled": true})
+	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "has merge trains")
+	testkit.WantEqual(t, b.File("main", forgetest.File), forgetest.Before)
 }
 
 func TestAMergeUsesAMethodThatTheRepositoryAllows(t *testing.T) {
