@@ -40,9 +40,15 @@ func rateLimited(response *http.Response, message string, now time.Time) (wait t
 	header := response.Header
 	spent := cmp.Or(header.Get("X-RateLimit-Remaining"), header.Get("RateLimit-Remaining")) == "0"
 	retryAfter := header.Get("Retry-After")
-	// GitHub also says it with a 403.
-	hinted := spent || retryAfter != "" || strings.Contains(strings.ToLower(message), "rate limit")
-	if limited = response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusForbidden && hinted; !limited {
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
+		limited = true
+	case http.StatusForbidden: // as GitHub also says it
+		limited = spent || retryAfter != "" || strings.Contains(strings.ToLower(message), "rate limit")
+	case http.StatusUnprocessableEntity: // GitHub's limit on new pull requests, which a rollout can reach
+		limited = strings.Contains(message, "submitted too quickly")
+	}
+	if !limited {
 		return 0, false
 	}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -184,5 +185,25 @@ func TestARateLimitSaysWhenItEnds(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 		testkit.WantError(t, forge.NewAt(entry, func() time.Time { return noon }).Check(t.Context()), fault.Unavailable, "until "+until+" UTC")
+	}
+}
+
+func TestEachWayThatGitHubSaysARateLimitIsOne(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		header http.Header
+		body   string
+	}{
+		{http.StatusForbidden, http.Header{"X-Ratelimit-Remaining": {"0"}}, ""},
+		{http.StatusForbidden, http.Header{"Retry-After": {"60"}}, ""},
+		{http.StatusForbidden, nil, `{"message": "You have exceeded a secondary rate limit."}`},
+		{http.StatusUnprocessableEntity, nil, `{"message": "Validation Failed", "errors": [{"code": "custom", "message": "was submitted too quickly"}]}`},
+	} {
+		entry := answering(t, fleet.GitHub, func(w http.ResponseWriter, _ *http.Request) {
+			maps.Copy(w.Header(), c.header)
+			http.Error(w, c.body, c.status)
+		})
+		_, err := forgetest.Connect(entry).Open(t.Context(), forgetest.Branch, "Upgrade prod", "")
+		testkit.WantError(t, err, fault.Unavailable, "makes no call to it until ")
 	}
 }
