@@ -16,13 +16,27 @@ import (
 	"slipway/internal/fleet"
 )
 
+// changeInChart sets a template's marked lines, and leaves its new name to the chart.
+// A manifest would keep the old name, so the new image would reach every group that uses the template.
+func (e *editor) changeInChart(edit fleet.Edit) error {
+	if found := e.search(edit, edit.CopyOf).found; len(found) > 0 {
+		return fault.Errorf(fault.Refused, "the image of %s is marked, but %s names that template, so the edit would change one that is in use: remove the mark to have it copied, or %s",
+			display.Sanitize(edit.CopyOf.String()), found[0].place(), byHand)
+	}
+	return e.change(edit, nil)
+}
+
 // addCopy adds a copy of the original's text beside it, with the new name and values.
-// If the original has no one place, the message asks for the mark of the unmarked value.
+// Only if the original has no manifest does a message ask for a mark, that of the unmarked value.
 func (e *editor) addCopy(edit fleet.Edit, unmarked target) error {
-	if existing := e.search(edit, edit.Object); len(existing.found) > 0 {
+	existing, originals := e.search(edit, edit.Object), e.search(edit, edit.CopyOf)
+	if len(existing.found)+len(originals.found) > 0 {
+		unmarked.Marks = nil
+	}
+	if len(existing.found) > 0 {
 		return e.checkCopy(existing, edit, unmarked)
 	}
-	from, err := e.search(edit, edit.CopyOf).one(unmarked)
+	from, err := originals.one(unmarked)
 	if err != nil {
 		return err
 	}
@@ -46,8 +60,7 @@ func (e *editor) addCopy(edit fleet.Edit, unmarked target) error {
 		return err
 	}
 	for _, v := range edit.Values {
-		t := e.target(edit.Object, v)
-		t.mentionedIn = nil // a copy takes no value from a marked line
+		t := target{Value: fleet.Value{Change: v.Change}, object: edit.Object}
 		if err := e.checkOverrides(from, t); err != nil {
 			return err
 		}
@@ -72,7 +85,7 @@ func (e *editor) checkCopy(existing *search, edit fleet.Edit, unmarked target) e
 		return err
 	}
 	for _, v := range edit.Values {
-		t := e.target(edit.Object, v)
+		t := target{Value: fleet.Value{Change: v.Change}, object: edit.Object}
 		if err := e.checkOverrides(o, t); err != nil {
 			return err
 		}

@@ -76,6 +76,19 @@ func TestAChartsTemplateIsChangedOnItsMarkedLines(t *testing.T) {
 	wantChanged(t, files{"values.yaml": image + name}, files{"values.yaml": copied(image + name)}, switchImage, copyTemplate)
 }
 
+func TestATemplateThatAManifestNamesIsNeverChangedInPlace(t *testing.T) {
+	const mark = " # slipway: prod control-plane image"
+	for name, repository := range map[string]files{
+		"its own line": {"a.yaml": with(template, " # built on Monday", mark)},
+		"a variable":   {"a.yaml": with(template, "ami-old", "${AMI}"), "flux.yaml": "AMI: ami-old" + mark},
+		"a patch":      {"a.yaml": template, "b.yaml": with(template, " # built on Monday", mark), "kustomization.yaml": "resources: [a.yaml]\npatches: [{path: b.yaml}]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantError(t, repository, fault.Refused, "a.yaml:1 names that template", copyTemplate)
+		})
+	}
+}
+
 func TestACopyThatWouldDifferFromItsOriginalIsRefused(t *testing.T) {
 	listed := func(more string) files {
 		return files{"a.yaml": template, "kustomization.yaml": "resources: [a.yaml]\n" + more}
@@ -89,7 +102,9 @@ func TestACopyThatWouldDifferFromItsOriginalIsRefused(t *testing.T) {
 		"another image":        {files{"a.yaml": kcp + "---\n" + with(template, "ami-old", "ami-x")}, fault.Conflict, "is ami-x in a.yaml:17"},
 		"another copy":         {files{"a.yaml": template, "b.yaml": with(template, "prod-a", "prod-b")}, fault.Conflict, "prod-b is in b.yaml:1 already, but its spec.ami is not ami-new"},
 		"a patch by name":      {listed(`patches: [{target: {name: prod-a}, patch: "[{op: add, path: /spec/disk}]"}]`), fault.Refused, "would miss the copy"},
-		"a patch of the image": {listed(`patches: [{target: {kind: AWS.*}, patch: "[{op: add, path: /spec/ami}]"}]`), fault.Refused, "may override spec.ami"},
+		"a patch of the image": {listed(`patches: [{target: {kind: AWS.*}, patch: "[{op: add, path: /spec/ami}]"}]`), fault.Refused, "a.yaml:1: make this change by hand"},
+		"a variable":           {files{"a.yaml": with(template, "ami-old", "${AMI}")}, fault.Conflict, "a.yaml:7: make this change by hand"},
+		"two originals":        {files{"a.yaml": template, "b.yaml": template}, fault.Conflict, "path, or make this change by hand"},
 		"a patch of a copy":    {files{"b.yaml": copied(template), "kustomization.yaml": "resources: [b.yaml]\npatches: [{path: c.json}]"}, fault.Refused, "may override spec.ami"},
 		"a shared original":    {files{"a.yaml": template, "b/kustomization.yaml": "resources: [../a.yaml]", "c/kustomization.yaml": "resources: [../a.yaml]"}, fault.Refused, "is a base"},
 		"a suffix":             {files{"a.yaml": with(template, "prod-a", "prod"), "kustomization.yaml": "nameSuffix: -a\nresources: [a.yaml]"}, fault.Refused, "nameSuffix"},

@@ -47,7 +47,7 @@ func Apply(files map[string][]byte, cluster string, edits []fleet.Edit) (Result,
 		switch {
 		case err != nil:
 		case unmarked == nil || edit.MarkedOnly: // a chart names the template
-			uncopied, err = append(uncopied, edit), e.change(edit, nil)
+			uncopied, err = append(uncopied, edit), e.changeInChart(edit)
 		default:
 			err = e.addCopy(edit, *unmarked)
 		}
