@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"net/http"
 	"path"
 	"slices"
 	"testing"
@@ -95,6 +96,40 @@ func TestAConflictNeedsAttentionAndARetryReplacesThePullRequest(t *testing.T) {
 			requireWords(t, v.forge.File(controlPlaneFile), "version: "+newVersion+" # ask the platform team")
 		})
 	}
+}
+
+func TestAReplacementOutlastsAForgeThatRefusesTheClosingForDays(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().opened()
+	v.replace(controlPlaneFile, "version: "+oldVersion, "version: "+oldVersion+" # ask the platform team")
+	v.awaitPull(1, fleet.StageConflict)
+	v.advanceClock(time.Minute)
+	v.awaitSaying(fleet.NeedsAttention, "conflicts with main")
+	v.forge.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+		if r.Method == http.MethodGet {
+			serve(w)
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	v.decide(fleet.Retry)
+	v.awaitSaying(fleet.NeedsAttention, "token")
+	later := v.Now().Add(25 * time.Hour)
+	v.advanceClock(25 * time.Hour)
+	v.awaitThat("another try", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().CalledAt.After(later) })
+
+	v.forge.Intercept(nil)
+	v.advanceClock(time.Minute)
+	v.awaitPull(1, fleet.StageClosed)
+}
+
+func TestACancelBeforeAnyPushAsksNobodyToCloseAnything(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().submit(fleet.Request{})
+	v.forge.RevokeTokens()
+	v.decide(fleet.Approve)
+	v.awaitState(fleet.NeedsAttention)
+	v.decide(fleet.Cancel)
+	v.awaitThat("the refusal", func(u fleet.Upgrade) bool { return u.Progress[0].PullRequest().Refused })
+	v.requireTold(0, "close it yourself")
 }
 
 func TestATokenThatIsRevokedWhileOneIsOpenNeedsAttentionUntilItWorks(t *testing.T) {

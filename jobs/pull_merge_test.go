@@ -218,13 +218,18 @@ func TestAGateThatClosesAgainHoldsTheMerge(t *testing.T) {
 	v.forge.Approve(1)
 	v.advanceClock(time.Minute)
 	v.awaitPull(2, fleet.StageOpen)
+	v.forge.SetCheck(2, "ci", fleet.ChecksPending)
 
 	v.cluster.Freeze(true)
 	v.set("KubeadmControlPlane", "prod-cp", "spec.machineTemplate.metadata.labels.team", "shop")
-	v.awaitThat("a warning not to merge", func(u fleet.Upgrade) bool { return u.HoldsMerge() })
+	requireEqual(t, "the warning not to merge", new(v.awaitSaying(fleet.Running, "Waiting for the control plane to settle")).HoldsMerge(), true)
 	v.forge.Approve(2)
+	v.forge.SetCheck(2, "ci", fleet.ChecksPassed)
 	v.advanceClock(time.Minute)
-	v.awaitThat("the approval", func(u fleet.Upgrade) bool { return u.Progress[u.Current()].PullRequest().Blocked == "" })
+	v.awaitThat("the approval and the check", func(u fleet.Upgrade) bool {
+		pr := u.Progress[u.Current()].PullRequest()
+		return pr.Blocked == "" && pr.Checks == fleet.ChecksPassed
+	})
 	v.awaitRounds()
 	v.requirePulls("merged", "open")
 

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// closePatience is how long Slipway tries to close a pull request.
+// closePatience is how long Slipway tries to close a pull request whose step has ended.
 const closePatience = day
 
 // slowestPoll is how many times slower a pull request is read once nothing has happened to it for long.
@@ -46,7 +46,7 @@ func (pr PullRequest) ReadDue(every time.Duration, now time.Time) bool {
 func (u *Upgrade) RecordPull(id PullID, status PullStatus, err error, now time.Time) {
 	pr := u.Pull(id)
 	if pr.CalledAt = now; err != nil {
-		u.recordPullFailure(pr, err, now)
+		u.recordPullFailure(id, err, now)
 		return
 	}
 	before := *pr
@@ -68,11 +68,10 @@ func (u *Upgrade) RecordPull(id PullID, status PullStatus, err error, now time.T
 	if p := &u.Progress[id.Step]; before.State == PullOpening && (pr.Number > 0 || pr.State == PullUnneeded) {
 		p.Write, p.AskedAt, pr.OpenedAt = WriteAsked, now, now
 	}
-	held := u.HoldsMerge() || !u.NeedsReconcile()
 	u.logPull(before, *pr, now)
 	switch {
 	case u.State.Final() || id.Step != u.Current() || pr.State == before.State:
-	case pr.State == PullMerged && held && u.State != Paused: // the roll starts regardless, so it must be followed
+	case pr.State == PullMerged && !u.NeedsReconcile() && u.State != Paused: // the roll starts regardless, so it must be followed
 		u.Scheduling.OpensAt = time.Time{}
 		u.run(now)
 	case u.NeedsReconcile() && pr.State != PullClosed:
@@ -80,13 +79,16 @@ func (u *Upgrade) RecordPull(id PullID, status PullStatus, err error, now time.T
 	}
 }
 
-func (u *Upgrade) recordPullFailure(pr *PullRequest, err error, now time.Time) {
+func (u *Upgrade) recordPullFailure(id PullID, err error, now time.Time) {
+	pr := u.Pull(id)
 	told := pr.Refused
 	pr.Problem, pr.Refused = fault.MessageOf(err), fault.CodeOf(err) == fault.Refused
 	if pr.CloseBecause == "" {
 		return
 	}
-	if pr.Abandoned = now.Sub(pr.ChangedAt) >= closePatience; pr.Abandoned || pr.Refused && !told {
+	// A step that still runs waits for the closing, so that it never has two open.
+	pr.Abandoned = u.Progress[id.Step].State != StepRunning && now.Sub(pr.ChangedAt) >= closePatience
+	if pr.Commit != "" && (pr.Abandoned || pr.Refused && !told) { // without a commit, none was opened
 		u.logAbout(*pr, now, "upgrade.needs-attention", fmt.Sprintf("Slipway cannot close %s, so close it yourself: %s", pr, pr.Problem))
 	}
 }
