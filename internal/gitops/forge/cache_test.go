@@ -35,3 +35,15 @@ func TestAReadCanStopWaitingForAnother(t *testing.T) {
 		t.Fatal("two reads ran at once")
 	}
 }
+
+func TestADownloadStopsAtTheLimitOfARead(t *testing.T) {
+	d := download{blobs: map[string][]byte{}, tally: tally{bytes: maxTotalBytes}}
+	testkit.WantError(t, d.keep("a", []byte("a")), fault.TooLarge, "more than 128 MiB")
+}
+
+func TestAFullCacheOfAnswersIsEmptied(t *testing.T) {
+	var cache etagCache
+	cache.keep("a", cachedAnswer{body: make([]byte, maxETagBytes)})
+	cache.keep("b", cachedAnswer{})
+	testkit.WantEqual(t, len(cache.answers), 1)
+}

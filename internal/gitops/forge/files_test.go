@@ -68,6 +68,29 @@ func TestATreeThatGitHubTruncatesIsReadWhole(t *testing.T) {
 	testkit.WantEqual(t, forgetest.Text(b.Read("clusters")), files)
 }
 
+func TestAFolderThatGitHubCannotListWholeIsRefused(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	b.replace("/git/trees/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"truncated": true}`) })
+	_, err := b.Client.Read(t.Context(), "", forgetest.IsYAML)
+	testkit.WantError(t, err, fault.TooLarge, "more files than GitHub lists")
+}
+
+// GitLab's list has no sizes.
+func TestAFileAboveTheLimitIsNotTakenFromAnArchive(t *testing.T) {
+	b := start(t, fleet.GitLab)
+	files := forgetest.Numbered("clusters", 30)
+	files["huge.yaml"] = strings.Repeat("#", 4<<20+1)
+	b.Commit("main", files)
+	testkit.WantEqual(t, len(b.Read("").Files), 30)
+}
+
+func TestAPushWithoutACommitsIDDoesNotReadAsUnneeded(t *testing.T) {
+	b := start(t, fleet.GitLab)
+	b.amend("/commits", fields{"id": nil})
+	_, err := b.Client.Push(t.Context(), b.Change(forgetest.Files{forgetest.File: forgetest.After}))
+	testkit.WantError(t, err, fault.Unavailable, "is not from the API")
+}
+
 func TestSymlinksAreSkippedAndModesAreKept(t *testing.T) {
 	onBoth(t, func(t *testing.T, b *bench) {
 		b.Commit("main", forgetest.Files{"run.yaml": "old", "link.yaml": "run.yaml"})

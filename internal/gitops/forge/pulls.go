@@ -37,7 +37,7 @@ func (c *client) status(p pull) (fleet.PullStatus, error) {
 		return fleet.PullStatus{}, c.unreadable()
 	}
 	u, err := url.Parse(p.URL)
-	if err != nil || u.Scheme != c.web.Scheme || !strings.EqualFold(u.Host, c.web.Host) || u.User != nil || u.RawQuery != "" || p.URL != display.Sanitize(p.URL) {
+	if err != nil || u.Scheme != c.web.Scheme || !strings.EqualFold(u.Host, c.web.Host) || u.RawQuery != "" || p.URL != display.Sanitize(p.URL) {
 		p.URL = c.repo.URL + c.api.pullPath() + strconv.FormatInt(p.Number, 10)
 	}
 	for _, text := range []*string{&p.Base, &p.Head, &p.Blocked, &p.MergeCommit, &p.MergedBy} {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -84,11 +85,106 @@ func TestEveryStateButMergeableBlocksAndOnlyAConflictIsOne(t *testing.T) {
 func TestALinkLeadsOnlyToTheForge(t *testing.T) {
 	onBoth(t, func(t *testing.T, b *bench) {
 		link := b.Propose().URL
-		for _, given := range []string{"", "javascript:alert(1)", "http://example.com/1", strings.Replace(link, "://", "://me:pass@", 1), link + "?token=1", link + "\u202e"} {
+		for _, given := range []string{"", "javascript:alert(1)", "http://example.com/1", strings.Replace(link, "://", "://me:pass@", 1), link + "?a=1", "s" + link, link + "\u202e"} {
 			testkit.WantEqual(t, b.getWith(fields{"html_url": given, "web_url": given}).URL, link)
 		}
 		testkit.WantEqual(t, b.getWith(fields{"html_url": link + "/moved", "web_url": link + "/moved"}).URL, link+"/moved")
 	})
+}
+
+func TestWhatAForgeSaysOfAPullRequestIsOneShortLine(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	p := b.Propose()
+	for i := range 11 {
+		b.sim.SetCheck(p.Number, fmt.Sprint("lint-", i), fleet.ChecksFailing)
+	}
+	p = b.getWith(fields{"base": fields{"ref": "main\n\x1b[31m"}})
+	testkit.WantEqual(t, []any{p.Base, len(p.Failing)}, []any{"main [31m", 10})
+}
+
+func TestOneThatWasJustOpenedIsNotYetMergeable(t *testing.T) {
+	onBoth(t, func(t *testing.T, b *bench) { testkit.WantEqual(t, forgetest.Unblocked(b.Propose()), false) })
+}
+
+func TestOneThatWasReopenedIsFoundBeforeALaterOne(t *testing.T) {
+	onBoth(t, func(t *testing.T, b *bench) {
+		b.Close(b.Propose().Number)
+		b.Close(b.Open().Number)
+		b.OK(b.sim.Reopen(1))
+		testkit.WantEqual(t, testkit.Must(b.Client.Find(t.Context(), forgetest.Branch)).Number, 1)
+	})
+}
+
+func TestAListThatIgnoresItsFilterGivesNobodyElsesPullRequest(t *testing.T) {
+	onBoth(t, func(t *testing.T, b *bench) {
+		b.Propose()
+		b.OpenFromFork("slipway/other")
+		b.sim.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+			r.URL.RawQuery = ""
+			serve(w)
+		})
+		_, err := b.Client.Find(t.Context(), "slipway/other")
+		testkit.WantError(t, err, fault.NotFound, "no pull request from the branch")
+	})
+}
+
+func TestAPullRequestIsFoundAfterItsOwnerIsRenamedOnGitHub(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	p, entry := b.Propose(), b.Entry(forgetest.Writer)
+	owner := path.Base(path.Dir(entry.URL))
+	entry.URL = strings.Replace(entry.URL, "/"+owner+"/", "/former/", 1)
+	b.sim.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+		if strings.Contains(r.URL.Path, "/former/") {
+			http.Redirect(w, r, strings.Replace(r.URL.String(), "/former/", "/"+owner+"/", 1), http.StatusMovedPermanently)
+		} else {
+			serve(w)
+		}
+	})
+	testkit.WantEqual(t, testkit.Must(forgetest.Connect(entry).Find(t.Context(), forgetest.Branch)).Number, p.Number)
+}
+
+func TestChecksPastTheLastPageThatIsReadBlockAMerge(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	b.sim.Configure(func(s *forgesim.Settings) { s.PageSize = 1 })
+	p := b.Await(b.Propose().Number, forgetest.Unblocked)
+	for i := range 21 {
+		b.sim.SetCheck(p.Number, fmt.Sprint("lint-", i), fleet.ChecksPassed)
+	}
+	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "more checks than Slipway reads")
+}
+
+func TestNoMergeIsMadeWithoutACommitToHoldItTo(t *testing.T) {
+	b := start(t, fleet.GitLab)
+	p := b.Await(b.Propose().Number, forgetest.Unblocked)
+	b.amend("/1", fields{"sha": nil})
+	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, ""), fault.Conflict, "a commit that Slipway did not push")
+}
+
+func TestAPullRequestWhoseChecksAreMissingDoesNotReadAsDeleted(t *testing.T) {
+	entry := answering(t, fleet.Gitea, func(w http.ResponseWriter, r *http.Request) {
+		switch path.Base(r.URL.Path) {
+		case "pulls":
+			fmt.Fprint(w, "[]")
+		case "1":
+			fmt.Fprint(w, `{"number": 1, "state": "open", "base": {}, "head": {"sha": "a"}}`)
+		default:
+			http.NotFound(w, r)
+		}
+	})
+	_, err := forgetest.Connect(entry).Get(t.Context(), 1)
+	testkit.WantError(t, err, fault.Refused, "may not read a pull request")
+}
+
+func TestAWriteToGitHubIsNotConditional(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	p := b.Propose()
+	b.sim.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+		if r.Method != http.MethodGet && r.Header.Get("If-None-Match") != "" {
+			t.Errorf("%s %s is conditional", r.Method, r.URL)
+		}
+		serve(w)
+	})
+	b.OK(b.Client.Close(t.Context(), p.Number, ""))
 }
 
 func TestGitHubsCheckRunsAndStatusesBothCountAndTheirNamesAreText(t *testing.T) {

@@ -38,7 +38,14 @@ func TestNoFailureReadsAsSuccessOrShowsTheToken(t *testing.T) {
 		cause  string
 	}{
 		"an outage": {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }, fault.Unavailable, "answered 502"},
-		"a cut":     {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, fault.Unavailable, "the connection to"},
+		"a timeout": {status(http.StatusRequestTimeout), fault.Unavailable, "answered 408"},
+		"an answer that is not HTTP": {func(w http.ResponseWriter, _ *http.Request) {
+			connection, _, err := http.NewResponseController(w).Hijack()
+			testkit.Check(err)
+			defer connection.Close()
+			fmt.Fprint(connection, "s3cret\r\n")
+		}, fault.Unavailable, "the connection to"},
+		"a cut": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, fault.Unavailable, "the connection to"},
 		"an echo of the token": {func(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusForbidden)
 			fmt.Fprintf(w, `{"message": "no\n%s"}`, r.Header.Get("Authorization"))
@@ -68,11 +75,12 @@ func TestNoFailureReadsAsSuccessOrShowsTheToken(t *testing.T) {
 
 func TestAnAnswerThatIsNotFromTheAPIIsNamed(t *testing.T) {
 	for _, kind := range fleet.Forges {
-		for _, body := range []string{"<html>Sign in</html>", "{}", "null"} {
+		for _, body := range []string{"<html>Sign in</html>", "{}", "null", `{"created_at": "s3cret"}`} {
 			c := forgetest.Connect(answering(t, kind, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
 			testkit.WantError(t, c.Check(t.Context()), fault.Unavailable, "check the repository's type and URL")
 			_, err := c.Get(t.Context(), 1)
 			testkit.WantError(t, err, fault.Unavailable, "check the repository's type and URL")
+			testkit.WantEqual(t, strings.Contains(err.Error(), "s3cret"), false)
 		}
 	}
 }
@@ -96,6 +104,34 @@ func TestARedirectDoesNotTurnAWriteIntoARead(t *testing.T) {
 		})
 		testkit.WantError(t, b.Client.Close(t.Context(), p.Number, ""), fault.Refused, "if the repository has moved, correct its URL")
 	})
+}
+
+func TestARedirectLoopEnds(t *testing.T) {
+	entry := answering(t, fleet.Gitea, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.URL.Path, http.StatusFound) })
+	testkit.WantError(t, forgetest.Connect(entry).Check(t.Context()), fault.Refused, "a redirect that Slipway does not follow")
+}
+
+func TestTheCheckSeesWhatWouldStopAPushOrAPullRequest(t *testing.T) {
+	for name, breakIt := range map[string]func(*bench){
+		"an archived repository": func(b *bench) { b.amend("/fleet", fields{"archived": true}) },
+		"a list that is hidden": func(b *bench) {
+			b.replace(map[fleet.Forge]string{fleet.GitHub: "/pulls", fleet.GitLab: "/merge_requests"}[b.sim.Repository().Forge], status(http.StatusForbidden))
+		},
+		"a scope that only reads": func(b *bench) {
+			b.sim.Configure(func(s *forgesim.Settings) { s.ReadOnlyToken = true })
+			b.sim.Intercept(func(w http.ResponseWriter, _ *http.Request, serve func(http.ResponseWriter)) {
+				w.Header().Set("X-OAuth-Scopes", "read:org, repo:status")
+				serve(w)
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, b *bench) {
+				breakIt(b)
+				testkit.WantError(t, b.Client.Check(t.Context()), fault.Refused, "the token may not")
+			})
+		})
+	}
 }
 
 func TestTheHostOfAnArchiveGetsNoToken(t *testing.T) {
@@ -127,7 +163,9 @@ func TestOnlyTheEntrysCAIsTrustedAndTheAPIMayBeElsewhere(t *testing.T) {
 		if entry.Forge == fleet.GitLab {
 			entry.URL, entry.APIURL = front.URL+"/git"+web.Path, front.URL+"/git/api/v4"
 		}
-		testkit.WantError(t, forgetest.Connect(entry).Check(t.Context()), fault.Refused, "is not trusted")
+		for _, entry.CA = range []string{"", "not a certificate"} {
+			testkit.WantError(t, forgetest.Connect(entry).Check(t.Context()), fault.Refused, "is not trusted")
+		}
 		entry.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))
 		b.OK(forgetest.Connect(entry).Check(t.Context()))
 	})
