@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -47,18 +48,23 @@ func through(s *forgetest.Subject, before func(*http.Request)) *httputil.Reverse
 	return forward
 }
 
+// misreport gives the subject a client that sees one text in place of another in each answer.
+func misreport(s *forgetest.Subject, text, seen string) {
+	through(s, func(*http.Request) {}).ModifyResponse = func(r *http.Response) error {
+		defer r.Body.Close()
+		body, err := io.ReadAll(r.Body)
+		r.Header.Del("Content-Length")
+		r.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), text, seen)))
+		return err
+	}
+}
+
 func TestACheckThatStaysQueuedIsNoConflict(t *testing.T) {
 	s, _ := start(t)
 	p := s.Propose()
 	s.Commit("main", forgetest.Files{forgetest.File: strings.Replace(forgetest.Before, "replicas: 3", "replicas: 5", 1)})
 	// An idle Gitea ends its check too soon to be seen at it.
-	through(&s, func(*http.Request) {}).ModifyResponse = func(r *http.Response) error {
-		defer r.Body.Close()
-		body, err := io.ReadAll(r.Body)
-		r.Header.Del("Content-Length")
-		r.Body = io.NopCloser(strings.NewReader(strings.Replace(string(body), `"mergeable":true`, `"mergeable":false`, 1)))
-		return err
-	}
+	misreport(&s, `"mergeable":true`, `"mergeable":false`)
 	testkit.WantError(t, s.Client.Merge(t.Context(), p.Number, p.Head), fault.Unavailable, "still checking")
 }
 
@@ -77,18 +83,16 @@ func TestManyFilesTakeFewCallsAndAnUnchangedTipTakesOne(t *testing.T) {
 }
 
 func TestACommitThatArrivesJustBeforeTheMergeIsNotMerged(t *testing.T) {
-	s, repo := start(t)
-	p := s.Await(s.Propose().Number, forgetest.Unblocked)
-	direct := s
-	through(&s, func(r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/merge") {
-			direct.Commit(forgetest.Branch, forgetest.Files{"extra.yaml": "x"})
-			// Gitea must have taken the commit in and checked it, or it would refuse any merge.
-			direct.Await(p.Number, func(fleet.PullStatus) bool { return strings.Contains(repo.Diff(t, p.Number), "extra.yaml") })
-			direct.Await(p.Number, forgetest.Unblocked)
-		}
+	s, _ := start(t)
+	p := s.Propose()
+	misreport(&s, s.Commit(forgetest.Branch, forgetest.Files{"extra.yaml": "x"}), p.Head)
+	// Until Gitea has checked the commit, it refuses any merge.
+	var err error
+	testkit.Eventually(time.Minute, func() bool {
+		err = s.Client.Merge(t.Context(), p.Number, p.Head)
+		return err == nil || strings.Contains(err.Error(), "head out of date")
 	})
-	testkit.WantError(t, s.Client.Merge(t.Context(), p.Number, p.Head), fault.Conflict, "a commit that Slipway did not push")
+	testkit.WantError(t, err, fault.Unavailable, "head out of date")
 	testkit.WantEqual(t, s.File("main", forgetest.File), forgetest.Before)
 }
 
@@ -101,6 +105,24 @@ func TestTheSamePushAgainDeletesNoBranch(t *testing.T) {
 	})
 	change := s.Change(forgetest.Files{forgetest.File: forgetest.After, "zürich #1.yaml": "a\r\n"})
 	testkit.WantEqual(t, s.Push(change), s.Push(change))
+}
+
+func TestAPushKeepsNoEarlierCommitThatLacksAFileOrHasAnotherParent(t *testing.T) {
+	s, _ := start(t)
+	s.Push(s.Change(forgetest.Files{"a.yaml": "a"}))
+	s.Push(s.Change(forgetest.Files{"a.yaml": "a", "b.yaml": "b"}))
+	testkit.WantEqual(t, s.File(forgetest.Branch, "b.yaml"), "b")
+
+	theirs := s.Commit(forgetest.Branch, forgetest.Files{"c.yaml": "c"})
+	if s.Push(s.Change(forgetest.Files{"c.yaml": "c"})) == theirs {
+		t.Error("a commit that brings other changes with it was taken for Slipway's own")
+	}
+}
+
+func TestTheCheckSeesAnArchivedRepository(t *testing.T) {
+	s, r := start(t)
+	result(server.Person.EditRepo(rig.GiteaPerson, r.Name, gitea.EditRepoOption{Archived: new(true)}))
+	testkit.WantError(t, s.Client.Check(t.Context()), fault.Refused, "must not be archived")
 }
 
 func TestAFileThatAppearedSinceTheReadIsNotReplaced(t *testing.T) {
