@@ -99,14 +99,6 @@ func (r *GiteaRepository) Pulls(t testing.TB) []*gitea.PullRequest {
 	return all
 }
 
-// Diff returns what a pull request changes.
-func (r *GiteaRepository) Diff(t testing.TB, number int64) string {
-	t.Helper()
-	diff, _, err := r.api.GetPullRequestDiff(GiteaPerson, r.Name, number, gitea.PullRequestDiffOptions{})
-	must(t, err)
-	return string(diff)
-}
-
 // Comments returns the text of a pull request's comments.
 func (r *GiteaRepository) Comments(t testing.TB, number int64) []string {
 	t.Helper()

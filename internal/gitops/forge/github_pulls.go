@@ -120,6 +120,9 @@ func (g *githubAPI) addStatuses(ctx context.Context, p *pull) error {
 
 // merge tries each method in turn, since a ruleset can forbid one that the repository's settings allow.
 func (g *githubAPI) merge(ctx context.Context, number int64, head string) error {
+	if err := g.checkNoQueue(ctx); err != nil {
+		return err
+	}
 	repo, _, err := g.sdk.Repositories.Get(ctx, g.owner, g.name)
 	if err != nil {
 		return err
@@ -139,6 +142,21 @@ func (g *githubAPI) merge(ctx context.Context, number int64, head string) error 
 		}
 	}
 	return err
+}
+
+// checkNoQueue refuses a branch with a merge queue. A pull request is "clean" there too, and a token that may bypass the queue would merge past it.
+func (g *githubAPI) checkNoQueue(ctx context.Context) error {
+	for rule, err := range g.sdk.Repositories.ListRulesForBranchIter(ctx, g.owner, g.name, g.base, nil) {
+		if rejectionOf(err).mentions("upgrade to github") { // the repository's plan has no rulesets
+			break
+		} else if err != nil {
+			return err
+		}
+		if _, isQueue := rule.(*github.MergeQueueBranchRule); isQueue {
+			return &rejection{status: http.StatusMethodNotAllowed, message: "the branch has a merge queue, which Slipway neither joins nor skips"}
+		}
+	}
+	return nil
 }
 
 func (g *githubAPI) close(ctx context.Context, number int64) error {

@@ -313,6 +313,30 @@ func TestAMergeDoesNotSkipAMergeTrain(t *testing.T) {
 	testkit.WantEqual(t, b.File("main", forgetest.File), forgetest.Before)
 }
 
+func TestAMergeDoesNotSkipAMergeQueue(t *testing.T) {
+	b := start(t, fleet.GitHub)
+	b.sim.Protect("main", forgesim.Protection{Queue: true})
+	b.sim.Configure(func(s *forgesim.Settings) { s.PageSize = 1 })
+	p := b.Await(b.Propose().Number, forgetest.Unblocked)
+	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "has a merge queue")
+
+	answerRules := func(status int, message string) {
+		b.sim.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+			if strings.Contains(r.URL.Path, "/rules/") {
+				http.Error(w, `{"message": "`+message+`"}`, status)
+			} else {
+				serve(w)
+			}
+		})
+	}
+	answerRules(http.StatusForbidden, "Resource not accessible by integration")
+	testkit.WantError(t, b.Client.Merge(t.Context(), p.Number, p.Head), fault.Refused, "not accessible")
+	testkit.WantEqual(t, b.File("main", forgetest.File), forgetest.Before)
+
+	answerRules(http.StatusForbidden, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
+	testkit.Check(b.Client.Merge(t.Context(), p.Number, p.Head))
+}
+
 func TestAMergeUsesAMethodThatTheRepositoryAllows(t *testing.T) {
 	for _, method := range []string{"merge", "squash", "rebase"} {
 		onBoth(t, func(t *testing.T, b *bench) {

@@ -54,6 +54,7 @@ type Settings struct {
 // Protection is what a pull request needs before it can be merged into a branch.
 type Protection struct {
 	Approval bool
+	Queue    bool     // a ruleset gives it GitHub's merge queue, which the token may bypass
 	Checks   []string // GitLab has no such list, and needs the whole pipeline to succeed if there is any
 }
 

@@ -27,6 +27,7 @@ func (g github) route(mux *http.ServeMux) {
 		"GET /git/blobs/{sha}":               g.getBlob,
 		"POST /git/blobs":                    withBody(g.createBlob),
 		"GET /tarball/{ref...}":              g.getTarball,
+		"GET /rules/branches/{branch...}":    g.listRules,
 		"GET /pulls":                         g.listPulls,
 		"POST /pulls":                        withBody(g.createPull),
 		"GET /pulls/{number}":                g.onPull(g.getPull),
@@ -117,4 +118,12 @@ func (g github) getRepository(c call) answer {
 		"permissions":        object{"pull": has(Reader), "push": has(Writer), "admin": has(Admin)},
 		"allow_merge_commit": allows("merge"), "allow_squash_merge": allows("squash"), "allow_rebase_merge": allows("rebase"),
 	})
+}
+
+func (g github) listRules(c call) answer {
+	var rules []string
+	if p, _ := g.protection(c.PathValue("branch")); p.Queue {
+		rules = []string{"deletion", "non_fast_forward", "merge_queue"}
+	}
+	return ok(page(g.Forge, c, rules, func(rule string) object { return object{"type": rule, "ruleset_id": 1} }))
 }
