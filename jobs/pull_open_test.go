@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/gitops"
 	capisim "slipway/internal/sandbox/capi"
 	forgesim "slipway/internal/sandbox/forge"
 	"slipway/internal/testkit"
@@ -213,6 +214,15 @@ func TestALostAnswerOpensNoSecondPullRequestEvenIfTheFirstWasClosedMeanwhile(t *
 	v.requirePulls("closed")
 }
 
+// After a crash, the opening may be repeated before the next poll.
+func TestARepeatedOpeningFindsTheFirstEvenIfItIsClosed(t *testing.T) {
+	v := newFixture(t, polls).onGitHub().opened()
+	v.forge.Close(1)
+	status := testkit.Must(new(gitops.Repositories).Open(t.Context(), v.forge.Repository(), new(v.upgrade()), 0))
+	requireEqual(t, "its state", status.State, fleet.PullClosed)
+	v.requirePulls("closed")
+}
+
 func TestACancelWhileAPullRequestIsBeingOpenedClosesItThoughTheAnswerIsLost(t *testing.T) {
 	v := newFixture(t, polls).onGitHub().submit(fleet.Request{})
 	var once sync.Once
@@ -234,7 +244,7 @@ func TestAValueThatChangesBetweenThePushAndTheOpeningStopsToo(t *testing.T) {
 	v := newFixture(t, polls).onGitHub().submit(fleet.Request{})
 	v.flux.Suspend(true)
 	var once sync.Once
-	v.forge.Intercept(func(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+	v.forge.Intercept(func(w http.ResponseWriter, _ *http.Request, serve func(http.ResponseWriter)) {
 		if serve(w); len(v.forge.Branches()) > 1 {
 			once.Do(func() { v.replace(controlPlaneFile, "version: "+oldVersion, "version: v1.33.9") })
 		}

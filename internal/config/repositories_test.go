@@ -105,7 +105,7 @@ func TestABranchHasANameThatGitAllows(t *testing.T) {
 }
 
 func privateKey() string {
-	return string(testkit.Must(keyutil.MarshalPrivateKeyToPEM(testkit.Must(rsa.GenerateKey(rand.Reader, 1024))))) //nolint:gosec // it signs nothing, and a short key is quick to make
+	return string(testkit.Must(keyutil.MarshalPrivateKeyToPEM(testkit.Must(rsa.GenerateKey(rand.Reader, 1024))))) // it signs nothing, and a short key is quick to make
 }
 
 func TestANewKeyOrCertificateInItsFileChangesTheRepositories(t *testing.T) {

@@ -26,7 +26,7 @@ func (p Plan) WithPullRequests(repository RepositoryRef, locate func([]Edit) ([]
 		pull, err := planPullRequest(append(copies, step), byHand, locate)
 		if err == nil {
 			step.PullRequest, proposed = pull, true
-			steps = append(others, step)
+			steps = slices.Concat(others, []Step{step})
 			continue
 		}
 		steps, byHand = append(steps, step), append(byHand, step.Object)

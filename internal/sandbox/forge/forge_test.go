@@ -53,7 +53,8 @@ func (f fixture) want(request string, status int, text string, headers ...string
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Set(name, value)
 	}
-	response := testkit.Must((&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}).RoundTrip(r))
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}).RoundTrip(r)
+	testkit.Check(err)
 	defer response.Body.Close()
 	got := string(testkit.Must(io.ReadAll(response.Body)))
 	if response.StatusCode != status || !strings.Contains(got, text) {

@@ -2,6 +2,7 @@ package forgesim
 
 import (
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,8 +38,8 @@ func (g github) route(mux *http.ServeMux) {
 		"GET /commits/{ref}/check-runs":      g.listCheckRuns,
 		"GET /commits/{ref}/status":          g.getCombinedStatus,
 	} {
-		method, path, _ := strings.Cut(route, " ")
-		mux.Handle(method+" "+githubAPI+"/repos/{owner}/{repo}"+path, g.serve(g.admitted(handle)))
+		method, below, _ := strings.Cut(route, " ")
+		mux.Handle(method+" "+githubAPI+"/repos/{owner}/{repo}"+below, g.serve(g.admitted(handle)))
 	}
 	mux.Handle("GET "+githubAPI+"/repos/{owner}/{repo}/installation", g.serve(g.asApp(g.getInstallation)))
 	mux.Handle("POST "+githubAPI+"/app/installations/{id}/access_tokens", g.serve(g.asApp(withBody(g.createInstallationToken))))
@@ -106,7 +107,7 @@ func (g github) rateLimited(c call) answer {
 	return answer{http.StatusForbidden, object{"message": "API rate limit exceeded for user ID 1.", "documentation_url": docs}}
 }
 
-func (g github) owner() string { return g.fullName[:strings.Index(g.fullName, "/")] }
+func (g github) owner() string { return path.Dir(g.fullName) }
 
 func (g github) getRepository(c call) answer {
 	// The permissions are a user's, so an installation has none of them, whatever it may do.
