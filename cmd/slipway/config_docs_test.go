@@ -49,11 +49,11 @@ var yamlExamples = []*regexp.Regexp{
 }
 
 // otherYAML is how the examples begin that are no config of Slipway's. Every other one is read as a config.
-var otherYAML = []string{"apiVersion:", "scrape_configs:", "# /etc/litestream.yml", "- name: Canary"}
+var otherYAML = []string{"apiVersion:", "scrape_configs:", "# /etc/litestream.yml", "- name: Canary", "controlPlane:"}
 
-// exampleVariable gives a value to each variable named *_URL or *_SECRET. Nothing dials it.
+// exampleVariable gives a value to each variable named *_URL, *_TOKEN or *_SECRET. Nothing dials it.
 func exampleVariable(name string) string {
-	return map[string]string{"URL": "https://127.0.0.1:1/hook", "SECRET": "whsec_" + strings.Repeat("hush", 8)}[name[strings.LastIndex(name, "_")+1:]]
+	return map[string]string{"URL": "https://127.0.0.1:1/hook", "TOKEN": "hush", "SECRET": "whsec_" + strings.Repeat("hush", 8)}[name[strings.LastIndex(name, "_")+1:]]
 }
 
 func TestEveryConfigInTheManualCanBeUsed(t *testing.T) {

@@ -82,7 +82,7 @@ func TestAPushIsAppliedUnlessTheKustomizationIsSuspended(t *testing.T) {
 func TestOnlyTheFilesThatAKustomizationListsAreApplied(t *testing.T) {
 	t.Parallel()
 	f, c := bootstrapped(t, "v1beta2", capisim.ClusterSpec{})
-	template, _, _ := strings.Cut(f.forge.File(controlPlaneFile), "---")
+	template := strings.Split(f.forge.File(controlPlaneFile), "---")[1]
 	f.forge.Commit("Copy", forgesim.Files{"clusters/mgmt/prod/copy.yaml": strings.Replace(template, "prod-cp", "copy", 1)})
 	for _, listed := range []bool{false, true} {
 		f.Sync()
