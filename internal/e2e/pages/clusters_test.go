@@ -20,7 +20,7 @@ func TestTheClusterListHasOneLineAClusterAndLeavesTheRestToItsPage(t *testing.T)
 	b.Open(demo.URL + "/clusters")
 	b.Sees("#cluster-" + long)
 	const gitOps = `tr:has([title^="platform-"])`
-	b.Reads(gitOps, "Needs a commit")
+	b.Reads(gitOps, "Needs a merge")
 	b.Reads(gitOps, "Flux")
 	b.Photograph("clusters")
 	if tall := browser.Evaluate[[]string](b, `[...document.querySelectorAll("#list tr")].filter((row) => row.offsetHeight > 45).map((row) => row.innerText)`); len(tall) > 0 {

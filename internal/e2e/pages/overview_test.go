@@ -14,11 +14,11 @@ import (
 	"slipway/internal/e2e/browser"
 )
 
-func TestTheOverviewNamesACommitAndItsVersionsOpenWhatTheyCount(t *testing.T) {
+func TestTheOverviewNamesAMergeAndItsVersionsOpenWhatTheyCount(t *testing.T) {
 	t.Parallel()
 	demo := binary.Demo(t, "--clusters", "16", "--tick", "30s") // so that no version changes meanwhile
 	viewer := browser.OnDemo(t, demo.URL, "viewer")
-	viewer.Reads("#needs-you", "Needs a commit")
+	viewer.Reads("#needs-you", "Needs a merge")
 	viewer.Photograph("overview")
 
 	type bar struct {
