@@ -1,4 +1,4 @@
-// Package calls counts and times calls to clusters and to AWS, and redacts credentials from their responses.
+// Package calls sets up, counts and times calls to other systems, and redacts credentials from their responses.
 package calls
 
 import (

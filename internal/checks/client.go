@@ -3,7 +3,6 @@ package checks
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -25,9 +24,8 @@ import (
 )
 
 const (
-	maxBody    = 4 << 20
-	maxHeaders = 64 << 10
-	maxLabels  = 160 // characters, in a message
+	maxBody   = 4 << 20
+	maxLabels = 160 // characters, in a message
 )
 
 // client makes the requests of one evaluation.
@@ -38,12 +36,8 @@ type client struct {
 
 // send follows no redirect: a sign-in page must not pass, and the token must not travel.
 func (c client) send(r *http.Request) (*http.Response, error) {
-	transport := &http.Transport{Proxy: loopback.Proxy(http.ProxyFromEnvironment), DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaders}
-	if c.check.CA != "" {
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM([]byte(c.check.CA)) // with none, nothing is trusted
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-	}
+	transport := calls.NewTransport(c.check.CA)
+	transport.DisableKeepAlives = true
 	defer transport.CloseIdleConnections() // ends a dial or a handshake that outlives the request
 	r.Header.Set("User-Agent", "Slipway")
 	if c.check.Token != "" {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -132,7 +131,7 @@ func parseBranch(typed string) (string, error) {
 		return defaultBranch, nil
 	}
 	branch := strings.TrimPrefix(strings.TrimSpace(typed), "refs/heads/")
-	if branch == "" || len(branch) > maxGitName || notInBranch.MatchString(branch) || strings.Contains(branch, " ") || hasUnprintable(branch) {
+	if branch == "" || len(branch) > maxGitName || notInBranch.MatchString(branch) || strings.Contains(branch, " ") || !display.IsPrintable(branch) {
 		return "", fmt.Errorf("it must be the name of a Git branch such as main, in at most %d bytes, not %q", maxGitName, display.Sanitize(typed))
 	}
 	return branch, nil
@@ -146,12 +145,8 @@ func parseFolder(typed string) (string, error) {
 		return "", errors.New("it must be a folder from the repository's root, and .. is not allowed")
 	case strings.ContainsAny(folder, "*?"):
 		return "", errors.New("it must be one folder, not a pattern: everything below it is searched")
-	case len(folder) > maxGitName || strings.Contains(folder, ":/") || hasUnprintable(folder):
+	case len(folder) > maxGitName || strings.Contains(folder, ":/") || !display.IsPrintable(folder):
 		return "", fmt.Errorf("it must be a folder of the repository such as clusters/prod, in at most %d bytes", maxGitName)
 	}
 	return strings.TrimPrefix(path.Clean("/"+folder), "/"), nil
-}
-
-func hasUnprintable(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }

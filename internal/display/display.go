@@ -39,6 +39,11 @@ func OneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
+// IsPrintable reports whether the text has only printable characters and plain spaces.
+func IsPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+}
+
 // Shorten truncates text to the given number of characters, and adds an ellipsis if it cut any.
 func Shorten(text string, most int) string {
 	characters := []rune(text[:min(len(text), (most+1)*utf8.UTFMax)])

@@ -37,7 +37,8 @@ func Key(key string) string { return `["` + key + `"]` }
 // Named returns the part of a path for the element of a list that has this name.
 func Named(name string) string { return "[name=" + name + "]" }
 
-func keyOf(part string) string { return strings.TrimSuffix(strings.TrimPrefix(part, `["`), `"]`) }
+// KeyOf returns the key that a part of a path names.
+func KeyOf(part string) string { return strings.TrimSuffix(strings.TrimPrefix(part, `["`), `"]`) }
 
 func nameOf(element any) string {
 	fields, _ := element.(map[string]any)
@@ -49,7 +50,7 @@ func nameOf(element any) string {
 func child(node any, part string) any {
 	switch node := node.(type) {
 	case map[string]any:
-		return node[keyOf(part)]
+		return node[KeyOf(part)]
 	case []any:
 		var names []string
 		for i, element := range node {
@@ -71,7 +72,7 @@ func NameList(names []string) string { return strings.Join(slices.Sorted(slices.
 // Value returns a field as it was decoded, or nil if it is not set.
 func (d Document) Value(path string) any {
 	var node any = map[string]any(d)
-	for _, part := range pathPart.FindAllString(path, -1) {
+	for _, part := range PathParts(path) {
 		node = child(node, part)
 	}
 	return node
@@ -101,7 +102,7 @@ func (d Document) Set(path, value string) error {
 
 // Apply is Set for a change, whose new value may be a number or a list.
 func (d Document) Apply(c fleet.Change) error {
-	if !set(map[string]any(d), pathPart.FindAllString(c.Field, -1), newValue(c)) {
+	if !set(map[string]any(d), PathParts(c.Field), newValue(c)) {
 		return fault.Errorf(fault.Refused, "%s %s has no place for %s", display.Sanitize(d.Get("kind")), display.Sanitize(d.Get("metadata.name")), c.Field)
 	}
 	return nil
@@ -123,7 +124,7 @@ func indexOf(part string) (int, bool) {
 
 func set(node any, parts []string, value any) bool {
 	fields, isMap := node.(map[string]any)
-	key, next := keyOf(parts[0]), child(node, parts[0])
+	key, next := KeyOf(parts[0]), child(node, parts[0])
 	_, isIndex := indexOf(parts[0])
 	switch {
 	case next == nil && value == nil:
@@ -162,7 +163,7 @@ func Fragment(step fleet.Step) (string, error) {
 		"metadata": map[string]any{"namespace": step.Object.Namespace, "name": step.Object.Name},
 	}
 	for _, c := range step.Changes {
-		root = withValue(root, pathPart.FindAllString(c.Field, -1), newValue(c))
+		root = withValue(root, PathParts(c.Field), newValue(c))
 	}
 	var text strings.Builder
 	if step.Copies() {
@@ -205,6 +206,6 @@ func withValue(node any, parts []string, value any) any {
 	if !ok {
 		fields = map[string]any{}
 	}
-	fields[keyOf(part)] = withValue(fields[keyOf(part)], rest, value)
+	fields[KeyOf(part)] = withValue(fields[KeyOf(part)], rest, value)
 	return fields
 }

@@ -28,7 +28,7 @@ func TestAFullCacheKeepsOnlyWhatTheLastReadNeeded(t *testing.T) {
 
 func TestAReadCanStopWaitingForAnother(t *testing.T) {
 	cache := newFileCache(nil)
-	testkit.Check(cache.lock.acquire(t.Context()))
+	testkit.Check(cache.lock.Acquire(t.Context(), 1))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := cache.read(ctx, "", "", nil); err == nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 
+	"golang.org/x/sync/semaphore"
+
 	"slipway/internal/fault"
 )
 
@@ -23,7 +25,7 @@ const (
 // fileCache reads files, and keeps them by blob ID. One read runs at a time, so that the upgrades of a rollout share one download.
 type fileCache struct {
 	api  api
-	lock lock
+	lock *semaphore.Weighted // a mutex that a caller can stop waiting for
 
 	commit string
 	trees  map[string]map[string]entry // of that commit, by folder
@@ -31,14 +33,14 @@ type fileCache struct {
 }
 
 func newFileCache(a api) *fileCache {
-	return &fileCache{api: a, lock: newLock(), blobs: map[string][]byte{}}
+	return &fileCache{api: a, lock: semaphore.NewWeighted(1), blobs: map[string][]byte{}}
 }
 
 func (c *fileCache) read(ctx context.Context, commit, folder string, wanted func(string) bool) (Snapshot, error) {
-	if err := c.lock.acquire(ctx); err != nil {
+	if err := c.lock.Acquire(ctx, 1); err != nil {
 		return Snapshot{}, err
 	}
-	defer c.lock.release()
+	defer c.lock.Release(1)
 	tree, err := c.tree(ctx, commit, folder, wanted)
 	if err != nil {
 		return Snapshot{}, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/go-github/v93/github"
+	"golang.org/x/sync/semaphore"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -38,12 +39,12 @@ type githubApp struct {
 	sdk         *github.Client // signs in as the app itself
 	now         func() time.Time
 
-	lock    lock
+	lock    *semaphore.Weighted // a mutex that a caller can stop waiting for
 	current *github.InstallationToken
 }
 
 func newGitHubApp(s *server, app fleet.GitHubApp, owner, name string) (*githubApp, error) {
-	a := &githubApp{app: app, owner: owner, name: name, now: s.now, lock: newLock()}
+	a := &githubApp{app: app, owner: owner, name: name, now: s.now, lock: semaphore.NewWeighted(1)}
 	var err error
 	a.sdk, err = githubSDK(s, s.client(a.signJWT))
 	return a, err
@@ -63,10 +64,10 @@ func (a *githubApp) signJWT(context.Context) (string, error) {
 }
 
 func (a *githubApp) token(ctx context.Context) (string, error) {
-	if err := a.lock.acquire(ctx); err != nil {
+	if err := a.lock.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
-	defer a.lock.release()
+	defer a.lock.Release(1)
 	if a.current.GetExpiresAt().Sub(a.now()) < renewBefore {
 		token, err := a.newToken(ctx)
 		if err != nil {
@@ -114,8 +115,8 @@ func (a *githubApp) explain(err error) error {
 func (a *githubApp) forgetRevoked(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
-		if rejected(err, http.StatusUnauthorized) && a.lock.acquire(r.Context()) == nil {
-			defer a.lock.release()
+		if rejected(err, http.StatusUnauthorized) && a.lock.Acquire(r.Context(), 1) == nil {
+			defer a.lock.Release(1)
 			a.current = nil
 			return nil, fault.Errorf(fault.Unavailable, "GitHub no longer accepts the token of app %s; the next call gets a new one", a.app.ID)
 		}

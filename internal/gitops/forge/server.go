@@ -3,7 +3,6 @@ package forge
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -22,7 +21,7 @@ import (
 const (
 	maxAnswer    = 32 << 20
 	maxArchive   = 256 << 20
-	maxHeaders   = 64 << 10
+	maxRejection = 64 << 10
 	maxRedirects = 5
 )
 
@@ -39,18 +38,9 @@ type server struct {
 }
 
 func newServer(api *url.URL, ca string, now func() time.Time) *server {
-	transport := &http.Transport{
-		Proxy:                  loopback.Proxy(http.ProxyFromEnvironment),
-		MaxResponseHeaderBytes: maxHeaders,
-		MaxIdleConnsPerHost:    parallelFetches,
-		IdleConnTimeout:        30 * time.Second,
-		TLSHandshakeTimeout:    10 * time.Second,
-	}
-	if ca != "" {
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM([]byte(ca)) // with none, nothing is trusted
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-	}
+	transport := calls.NewTransport(ca)
+	transport.MaxIdleConnsPerHost = parallelFetches
+	transport.IdleConnTimeout, transport.TLSHandshakeTimeout = 30*time.Second, 10*time.Second
 	return &server{api: api, transport: transport, now: now}
 }
 
@@ -108,7 +98,7 @@ func (s *server) send(r *http.Request, c credential) (*http.Response, error) {
 func (s *server) failure(r *http.Request, response *http.Response, token string) error {
 	refusal := &rejection{status: response.StatusCode}
 	if s.isAPI(r.URL) { // another host may echo its signed URL
-		refusal.message = messageOf(io.LimitReader(response.Body, maxHeaders), token)
+		refusal.message = messageOf(io.LimitReader(response.Body, maxRejection), token)
 	}
 	now := s.now()
 	if wait, limited := rateLimited(response, refusal.message, now); limited {

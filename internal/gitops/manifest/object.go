@@ -144,9 +144,9 @@ func (o *object) write(f field, t target, next string) error {
 	case next == "":
 		return f.remove(f.node)
 	case missing && isList:
-		return f.add(f.node, display.Strings(f.rest, keyIn), writtenList(items))
+		return f.add(f.node, display.Strings(f.rest, kube.KeyOf), writtenList(items))
 	case missing:
-		return f.add(f.node, display.Strings(f.rest, keyIn), value.written(isFlow(f.node) || isFlow(f.parent[f.node]) || f.node.Value != ""))
+		return f.add(f.node, display.Strings(f.rest, kube.KeyOf), value.written(isFlow(f.node) || isFlow(f.parent[f.node]) || f.node.Value != ""))
 	case isList && f.node.Kind == yaml.SequenceNode && len(f.node.Content) > 0 && len(items) > 0:
 		return o.writeList(t.Field, items)
 	case !isList && f.node.Kind == yaml.ScalarNode:

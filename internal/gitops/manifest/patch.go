@@ -160,7 +160,7 @@ func mergeTouches(n *yaml.Node, parts []string) bool {
 		if n.Kind != yaml.MappingNode || entry(n, "$patch") != nil {
 			return true
 		}
-		if n = entry(n, keyIn(part)); n == nil {
+		if n = entry(n, kube.KeyOf(part)); n == nil {
 			return false
 		}
 	}
@@ -183,7 +183,7 @@ func overlaps(keys, parts []string) bool {
 		case key == "*":
 		case isElement(part) && (key == "-" || strings.HasPrefix(key, "[name=") && strings.HasPrefix(part, "[name=") && key != part):
 			return false
-		case !isElement(part) && strings.Trim(key, "[]") != keyIn(part):
+		case !isElement(part) && strings.Trim(key, "[]") != kube.KeyOf(part):
 			return false
 		}
 	}

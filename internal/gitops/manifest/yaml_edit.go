@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"slipway/internal/display"
 )
 
 // scalar is a value to write.
@@ -21,7 +22,7 @@ type scalar struct {
 var notAString = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|=|<<|[-+]?[\d_]+(:[0-5]?\d)*(\.[\d_]*)?|\d{4}-\d\d?-\d\d?([t ].*)?)$`)
 
 func canBePlain(text string, inFlow bool) bool {
-	if !isPrintable(text) || notAString.MatchString(text) {
+	if !display.IsPrintable(text) || notAString.MatchString(text) {
 		return false
 	}
 	list := "- " + text
@@ -30,10 +31,6 @@ func canBePlain(text string, inFlow bool) bool {
 	}
 	docs, err := parseDocuments(list)
 	return err == nil && len(docs) == 1 && len(docs[0].Content) == 1 && sameNode(docs[0].Content[0], stringNode(text))
-}
-
-func isPrintable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 func stringNode(text string) *yaml.Node {
@@ -45,7 +42,7 @@ func (v scalar) spell(style yaml.Style, inFlow bool) (string, *yaml.Node) {
 	n := stringNode(v.text)
 	plain := style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0
 	switch {
-	case style&yaml.SingleQuotedStyle != 0 && isPrintable(v.text):
+	case style&yaml.SingleQuotedStyle != 0 && display.IsPrintable(v.text):
 		return "'" + strings.ReplaceAll(v.text, "'", "''") + "'", n
 	case plain && v.typed && (isExactNumber(v.text) || isBool(v.text)):
 		n.Tag = (&yaml.Node{Kind: yaml.ScalarNode, Value: v.text}).ShortTag()

@@ -19,8 +19,6 @@ func isElement(part string) bool {
 	return strings.HasPrefix(part, "[") && !strings.HasPrefix(part, `["`)
 }
 
-func keyIn(part string) string { return strings.TrimSuffix(strings.TrimPrefix(part, `["`), `"]`) }
-
 func resolved(n *yaml.Node) *yaml.Node {
 	if n != nil && n.Alias != nil {
 		return n.Alias
@@ -89,7 +87,7 @@ func child(n *yaml.Node, part string) (found *yaml.Node, err error) {
 		return nil, errOtherShape
 	}
 	if !isElement(part) {
-		return entry(n, keyIn(part)), nil
+		return entry(n, kube.KeyOf(part)), nil
 	}
 	for i, element := range n.Content {
 		if part != "["+strconv.Itoa(i)+"]" && part != kube.Named(textAt(element, "name")) {
