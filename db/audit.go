@@ -1,9 +1,13 @@
 package db
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
@@ -35,13 +39,45 @@ func auditFilter(q fleet.Query) filter {
 }
 
 // Audit lists the audit trail, newest first.
-func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Event], error) {
-	return events.list(ctx, r, q, auditFilter(q))
+func (r Reader) Audit(ctx context.Context, q fleet.Query) (none fleet.List[fleet.Event], err error) {
+	where := events.narrow(auditFilter(q), q)
+	p, err := events.paging(q)
+	if err = cmp.Or(where.err, err); err != nil {
+		return none, err
+	}
+	if q.Search+q.Selector+q.Sort != "" || q.Audit != (fleet.AuditFilter{}) {
+		r = r.throttled()
+	}
+	indexed, err := r.searchAudit(ctx, q)
+	if err != nil {
+		return none, err
+	}
+	rows, total, err := events.rowsAndTotal(ctx, r, where.and(`id > ?`, indexed.last), p)
+	if err != nil || indexed.ids.None() {
+		return pageOf(rows, total, p), err
+	}
+
+	// The page is among the first rows that were scanned and the first that are indexed.
+	first, err := indexed.first(ctx, p)
+	if err != nil {
+		return none, err
+	}
+	scanned := display.Strings(rows, func(row listed[fleet.Event]) string { return row.position.ID })
+	rows, err = events.rows(ctx, r, filter{}.and(`id IN (SELECT value FROM json_each(?) UNION ALL SELECT value FROM json_each(?))`, asJSON(&first), asJSON(&scanned)), p)
+	return pageOf(rows, total+int(indexed.ids.Count()), p), err //nolint:gosec // a count of rows fits
 }
 
 // AuditActions returns the distinct actions in the audit trail, sorted.
 func (r Reader) AuditActions(ctx context.Context) ([]string, error) {
-	return all(ctx, r, itself[string], `SELECT DISTINCT action FROM events WHERE action != '' ORDER BY action`)
+	indexed, err := r.searchAudit(ctx, fleet.Query{})
+	if err != nil {
+		return nil, err
+	}
+	actions, err := idSet(ctx, r, `SELECT DISTINCT action FROM events WHERE action != '' AND id > ?`, indexed.last)
+	if err == nil {
+		err = indexed.addActions(ctx, actions)
+	}
+	return slices.Sorted(maps.Keys(actions)), err
 }
 
 // ClusterRef returns a cluster's ID and name. For a removed cluster, the name comes from the audit trail.
@@ -56,9 +92,15 @@ func (r Reader) ClusterRef(ctx context.Context, id string) (fleet.ClusterRef, er
 		ORDER BY removed LIMIT 1`, id, id)
 }
 
-// LatestUpgradeEvents returns the newest audit rows about upgrades. Unlike Audit, it does not count all matches.
+// LatestUpgradeEvents returns the newest audit rows about upgrades.
 func (r Reader) LatestUpgradeEvents(ctx context.Context, limit int) ([]fleet.Event, error) {
-	return all(ctx, r, events.fields, events.query(`WHERE action GLOB 'upgrade.*' ORDER BY id DESC LIMIT ?`), limit)
+	latest, err := all(ctx, r, events.fields, events.query(`WHERE action GLOB 'upgrade.*' AND id > `+lastIndexed+` ORDER BY id DESC LIMIT ?`), limit)
+	if err != nil || len(latest) == limit {
+		return latest, err
+	}
+	// A limited role's last upgrade may be years back.
+	page, err := r.Audit(ctx, fleet.Query{Kind: "upgrade", Limit: limit})
+	return page.Items, err
 }
 
 // WalkAudit passes every matching row to handle, oldest first, in at least one batch.
@@ -68,7 +110,21 @@ func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, handle func([]flee
 	if where.err != nil {
 		return where.err
 	}
-	for last := int64(0); ; {
+	r = r.throttled()
+	indexed, err := r.searchAudit(ctx, q)
+	if err != nil {
+		return err
+	}
+	for from, ids := indexed.ids.NextSetMany(0, make([]uint, fleet.MaxPageSize)); len(ids) > 0; from, ids = indexed.ids.NextSetMany(from+1, ids) {
+		batch, err := all(ctx, r, events.fields, events.query(`WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id`), asJSON(&ids))
+		if err == nil {
+			err = handle(batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for last := indexed.last; ; {
 		rest := where.and(`id > ?`, last)
 		batch, err := all(ctx, r, func(e *fleet.Event) []any { return append(events.fields(e), &last) },
 			`SELECT `+events.columns+`, id FROM events `+rest.String()+` ORDER BY id LIMIT ?`, append(rest.args, fleet.MaxPageSize)...)
@@ -83,5 +139,6 @@ func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, handle func([]flee
 
 // Prune deletes the progress lines of upgrades that ended before a time. Their audit rows stay.
 func (t Tx) Prune(ctx context.Context, before time.Time) error {
-	return t.exec(ctx, `DELETE FROM events WHERE action = '' AND upgrade_id IN (SELECT id FROM upgrades WHERE ended_at BETWEEN 1 AND ?)`, millis{&before})
+	return t.exec(ctx, `DELETE FROM events WHERE action = '' AND upgrade_id IN (
+		SELECT id FROM upgrades WHERE id IN (SELECT upgrade_id FROM events WHERE action = '') AND +ended_at BETWEEN 1 AND ?)`, millis{&before})
 }

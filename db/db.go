@@ -59,6 +59,9 @@ type Reader struct {
 
 	readiness *readinessCache // nil in a transaction
 	limit     *limit          // nil unless the reader sees only some clusters
+
+	throttle    *throttle // nil in a transaction, which must not wait while it holds the writer
+	isThrottled bool
 }
 
 // Tx is a transaction that may write.
@@ -95,10 +98,10 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 		return nil, err
 	}
 	writer.SetMaxOpenConns(1)
-	readers.SetMaxOpenConns(8)
-	readers.SetMaxIdleConns(8)
+	readers.SetMaxOpenConns(maxReaders)
+	readers.SetMaxIdleConns(maxReaders)
 
-	d := &DB{Reader: Reader{query: readers.QueryContext, readiness: new(readinessCache)}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
+	d := &DB{Reader: Reader{query: readers.QueryContext, readiness: new(readinessCache), throttle: newThrottle()}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())

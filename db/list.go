@@ -80,61 +80,97 @@ func parseCursor(text, order string) (cursor, error) {
 	return c, nil
 }
 
+// direction is the direction of a sort, as SQL and as cmp.Compare need it.
+type direction struct {
+	keyword, beyond string
+	sign            int
+}
+
+var ascending, descending = direction{"ASC", ">", 1}, direction{"DESC", "<", -1}
+
+// paging picks a page of a list.
+type paging struct {
+	direction
+	sort  string
+	order string  // the list and its sort, as a cursor has them
+	after *cursor // nil for the first page
+	limit int
+}
+
+func (t table[T]) paging(q fleet.Query) (p paging, err error) {
+	sort := cmp.Or(q.Sort, t.defaultSort)
+	p = paging{direction: ascending, sort: sort, order: t.name + " " + sort}
+	if name, reversed := strings.CutPrefix(sort, "-"); reversed {
+		p.direction, p.sort = descending, name
+	}
+	if t.sorts[p.sort] == "" {
+		return p, fault.Errorf(fault.Invalid, "cannot sort by %q: choose one of %s", display.Sanitize(p.sort), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
+	}
+	if p.limit, err = q.PageSize(); err != nil || q.Cursor == "" {
+		return p, err
+	}
+	after, err := parseCursor(q.Cursor, p.order)
+	p.after = &after
+	return p, err
+}
+
 // list reads one page of the rows that pass the filter and the query's search.
 func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filter) (fleet.List[T], error) {
-	var page fleet.List[T]
-	if where = t.narrow(where, q); where.err != nil {
-		return page, where.err
+	where = t.narrow(where, q)
+	p, err := t.paging(q)
+	if err = cmp.Or(where.err, err); err != nil {
+		return fleet.List[T]{}, err
 	}
-	sort := cmp.Or(q.Sort, t.defaultSort)
-	name, descending := strings.CutPrefix(sort, "-")
-	key := t.sorts[name]
-	if key == "" {
-		return page, fault.Errorf(fault.Invalid, "cannot sort by %q: choose one of %s", display.Sanitize(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
+	if q.Search+q.Selector+q.Minor != "" {
+		r = r.throttled()
 	}
-	limit, err := q.PageSize()
-	if err != nil {
-		return page, err
-	}
-	direction, beyond := "ASC", ">"
-	if descending {
-		direction, beyond = "DESC", "<"
-	}
+	rows, total, err := t.rowsAndTotal(ctx, r, where, p)
+	return pageOf(rows, total, p), err
+}
 
+// listed is a row with its place in a list.
+type listed[T any] struct {
+	item     T
+	position cursor
+}
+
+// rows returns the rows of a page, and one more if there is another page.
+func (t table[T]) rows(ctx context.Context, r Reader, where filter, p paging) ([]listed[T], error) {
+	key := t.sorts[p.sort]
+	if p.after != nil {
+		where = where.and(fmt.Sprintf("(%s, %s) %s (?, ?)", key, t.id, p.beyond), p.after.Key, p.after.ID)
+	}
+	rows, err := all(ctx, r, func(r *listed[T]) []any { return append(t.fields(&r.item), &r.position.Key, &r.position.ID) },
+		fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, p.keyword),
+		append(where.args, p.limit+1)...)
+	for i := range rows {
+		r.attachDrivers(&rows[i].item)
+	}
+	return rows, err
+}
+
+// rowsAndTotal counts only if there are other pages, so a search that finds little scans once.
+func (t table[T]) rowsAndTotal(ctx context.Context, r Reader, where filter, p paging) ([]listed[T], int, error) {
+	rows, err := t.rows(ctx, r, where, p)
+	if err != nil || p.after == nil && len(rows) <= p.limit {
+		return rows, len(rows), err
+	}
 	// SQLite drops unneeded joins only from a query without an aggregate. The LIMIT keeps it from merging the subquery into the count.
-	count := fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where)
-	if page.Total, err = one(ctx, r, "count", itself[int], count, where.args...); err != nil {
-		return page, err
-	}
-	order := t.name + " " + sort
-	if q.Cursor != "" {
-		after, err := parseCursor(q.Cursor, order)
-		if err != nil {
-			return page, err
-		}
-		where = where.and(fmt.Sprintf("(%s, %s) %s (?, ?)", key, t.id, beyond), after.Key, after.ID)
-	}
+	total, err := one(ctx, r, "count", itself[int], fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where), where.args...)
+	return rows, total, err
+}
 
-	type row struct {
-		item     T
-		position cursor
-	}
-	rows, err := all(ctx, r, func(r *row) []any { return append(t.fields(&r.item), &r.position.Key, &r.position.ID) },
-		fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, direction),
-		append(where.args, limit+1)...)
-	if err != nil {
-		return page, err
-	}
-	if len(rows) > limit {
-		rows = rows[:limit]
-		last := rows[limit-1].position
-		last.Order = order
+func pageOf[T any](rows []listed[T], total int, p paging) fleet.List[T] {
+	page := fleet.List[T]{Total: total}
+	if len(rows) > p.limit {
+		rows = rows[:p.limit]
+		last := rows[p.limit-1].position
+		last.Order = p.order
 		page.Next = last.String()
 	}
 	page.Items = slices.Grow(page.Items, len(rows))
 	for _, row := range rows {
-		r.attachDrivers(&row.item)
 		page.Items = append(page.Items, row.item)
 	}
-	return page, nil
+	return page
 }

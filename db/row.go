@@ -18,22 +18,33 @@ import (
 // fields returns the scan destination of each selected column.
 type fields[T any] func(*T) []any
 
-func all[T any](ctx context.Context, r Reader, into fields[T], query string, args ...any) ([]T, error) {
+// each visits the rows of a query as they are read. It holds a connection meanwhile, so visit must not query or wait.
+func each[T any](ctx context.Context, r Reader, into fields[T], visit func(T), query string, args ...any) error {
+	if r.isThrottled {
+		r.isThrottled = false
+		return r.Throttle(ctx, func() error { return each(ctx, r, into, visit, query, args...) })
+	}
 	rows, err := r.query(ctx, query, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
-	var items []T
 	for rows.Next() {
 		var item T
 		if err := rows.Scan(into(&item)...); err != nil {
-			return nil, err
+			return err
 		}
 		r.attachDrivers(&item)
-		items = append(items, item)
+		visit(item)
 	}
-	return items, rows.Err()
+	return rows.Err()
+}
+
+func all[T any](ctx context.Context, r Reader, into fields[T], query string, args ...any) (items []T, err error) {
+	if err := each(ctx, r, into, func(item T) { items = append(items, item) }, query, args...); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 // one returns the first row of a query, or a NotFound error that names the noun.

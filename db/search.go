@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -17,15 +18,27 @@ const maxSearchWords = 64
 // Fold normalizes a name or a search for comparison. It removes differences in
 // letter case, in Unicode composition, and in surrounding spaces.
 func Fold(text string) string {
-	return norm.NFC.String(cases.Fold().String(norm.NFD.String(strings.TrimSpace(text))))
+	text = strings.TrimSpace(text)
+	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && r != '→' }) { // as in nearly all that Slipway writes
+		return strings.ToLower(text)
+	}
+	return norm.NFC.String(cases.Fold().String(norm.NFD.String(text)))
 }
 
-// SearchWords returns the folded words of a search. Commas separate words too, so env=prod,team=shop searches for both labels.
+// folded returns SQL that folds a text for a search. It calls Go, which is slow, only if the text is not ASCII.
+func folded(text string) string {
+	return `(SELECT iif(length(text) = octet_length(text), lower(text), fold(text)) FROM (SELECT ` + text + ` AS text))`
+}
+
+// SearchWords returns the folded words of a search.
 func SearchWords(search string) []string {
-	words := strings.FieldsFunc(Fold(search), func(r rune) bool { return unicode.IsSpace(r) || r == ',' })
+	words := strings.FieldsFunc(Fold(search), separatesWords)
 	slices.Sort(words)
 	return slices.Compact(words)
 }
+
+// separatesWords is true of commas too, so env=prod,team=shop searches for both labels.
+func separatesWords(r rune) bool { return unicode.IsSpace(r) || r == ',' }
 
 var labelWord = regexp.MustCompile(`^[\w./-]+=[\w.-]*$`)
 
@@ -34,15 +47,25 @@ func (f filter) containing(text, search string) filter {
 	words := SearchWords(search)
 	if len(words) > maxSearchWords {
 		return f.check(fault.Errorf(fault.Invalid, "a search has at most %d words", maxSearchWords))
+	} else if len(words) == 0 {
+		return f
 	}
+	var tests filter
 	for _, word := range words {
-		if labelWord.MatchString(word) {
-			f = f.and(`has_label(fold(`+text+`), ?)`, word)
-		} else {
-			f = f.and(`instr(fold(`+text+`), ?)`, word)
+		if tests = tests.and(`instr(words, ?)`, word); labelWord.MatchString(word) {
+			tests = tests.and(`has_label(words, ?)`, word)
 		}
 	}
-	return f
+	return f.and(`EXISTS (SELECT 1 FROM (SELECT `+folded(text)+` AS words) `+tests.String()+`)`, tests.args...)
+}
+
+// wordTest is containing in Go, for one word.
+func wordTest(word string) func(text string) bool {
+	if labelWord.MatchString(word) {
+		return func(text string) bool { return hasLabel(text, word) }
+	}
+	// Like instr, it starts no match inside a character.
+	return func(text string) bool { return utf8.RuneStart(word[0]) && strings.Contains(text, word) }
 }
 
 // hasLabel implements the SQL function has_label. The key and the value must match whole, but "env=" matches any value.

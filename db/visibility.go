@@ -31,10 +31,12 @@ func (r Reader) Within(visible selector.Union) Reader {
 	if visible.MatchesAll() {
 		return r
 	}
-	limited := func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	limited := r
+	limited.limit = &limit{r, visible}
+	limited.query = func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 		return r.query(ctx, visibleOnly+query, append([]any{asJSON(&visible)}, args...)...)
 	}
-	return Reader{query: limited, Drivers: r.Drivers, readiness: r.readiness, limit: &limit{r, visible}}
+	return limited
 }
 
 // limit is what Within was given, for the reads that filter in memory.

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/csv"
@@ -62,11 +63,11 @@ const (
 
 var exports = map[string]struct {
 	contentType, header string
-	write               func(io.Writer, fleet.Event) error
+	write               func(io.Writer, []fleet.Event) error
 }{
 	// Without the byte-order mark, Excel takes the file for Latin-1.
-	"csv":   {CSV, "\ufeffat,actor,action,message,clusterId,clusterName,upgradeId,rolloutId\n", writeRow},
-	"jsonl": {JSONLines, "", func(w io.Writer, e fleet.Event) error { return json.NewEncoder(w).Encode(EventOf(e)) }},
+	"csv":   {CSV, "\ufeffat,actor,action,message,clusterId,clusterName,upgradeId,rolloutId\n", writeCSV},
+	"jsonl": {JSONLines, "", writeJSONLines},
 }
 
 // batchTimeout replaces the server's timeout for a whole response, which a long export would exceed.
@@ -79,17 +80,23 @@ func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q flee
 		return err
 	}
 	format = cmp.Or(format, "csv")
-	export, begun := exports[format], false
-	err = s.Read(ctx).WalkAudit(ctx, q, func(batch []fleet.Event) error {
-		err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(batchTimeout))
+	read, export, begun := s.Read(ctx), exports[format], false
+	var text bytes.Buffer
+	err = read.WalkAudit(ctx, q, func(batch []fleet.Event) error {
+		text.Reset()
+		// Encoding takes longer than reading. Sending is not throttled, so a slow download holds no slot.
+		err := read.Throttle(ctx, func() error { return export.write(&text, batch) })
+		if err == nil {
+			err = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(batchTimeout))
+		}
 		if err == nil && !begun {
 			begun = true
 			w.Header().Set(echo.HeaderContentType, export.contentType)
 			w.Header().Set(echo.HeaderContentDisposition, `attachment; filename="slipway-audit.`+format+`"`)
 			_, err = io.WriteString(w, export.header)
 		}
-		for i := 0; err == nil && i < len(batch); i++ {
-			err = export.write(w, batch[i])
+		if err == nil {
+			_, err = text.WriteTo(w)
 		}
 		return err
 	})
@@ -100,10 +107,21 @@ func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q flee
 	return err
 }
 
-func writeRow(w io.Writer, e fleet.Event) error {
-	return csv.NewWriter(w).WriteAll([][]string{{
-		e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Message), e.ClusterID, asText(e.ClusterName), e.UpgradeID, e.RolloutID,
-	}})
+func writeCSV(w io.Writer, events []fleet.Event) error {
+	rows := make([][]string, len(events))
+	for i, e := range events {
+		rows[i] = []string{e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Message), e.ClusterID, asText(e.ClusterName), e.UpgradeID, e.RolloutID}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func writeJSONLines(w io.Writer, events []fleet.Event) error {
+	for _, e := range events {
+		if err := json.NewEncoder(w).Encode(EventOf(e)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 var (

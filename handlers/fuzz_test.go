@@ -67,7 +67,7 @@ func FuzzAnExportedRowHasItsColumnsAndNoFormula(f *testing.F) {
 	formula := regexp.MustCompile(`(^|[;\t\r\n])[\s"]*[-+=@]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var row bytes.Buffer
-		testkit.Check(writeRow(&row, fleet.Event{Actor: text, Message: text, ClusterName: text}))
+		testkit.Check(writeCSV(&row, []fleet.Event{{Actor: text, Message: text, ClusterName: text}}))
 		rows, err := csv.NewReader(&row).ReadAll()
 		if err != nil || len(rows) != 1 || len(rows[0]) != 8 {
 			t.Fatalf("got %q, %v", rows, err)

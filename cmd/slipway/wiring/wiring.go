@@ -127,7 +127,7 @@ func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
 func Jobs(s handlers.Services) map[string]func(context.Context) error {
 	return map[string]func(context.Context) error{
 		"check": s.Clusters.Run, "vpc": s.VPCs.Run, "upgrade": s.Upgrades.Run, "rollout": s.Rollouts.Run, "notify": s.Notifier.Run, "prune": s.PruneDaily,
-		"reload": s.Config.Run, "readiness": s.Readiness.Run,
+		"reload": s.Config.Run, "readiness": s.Readiness.Run, "index": s.IndexAudit,
 	}
 }
 
