@@ -95,6 +95,7 @@ func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (
 	if state == fleet.Unreachable || state == fleet.Missing { // the overview page lists these, so they have an index
 		where = where.and(`c.problem != '' AND (c.missing_since != 0) = ?`, state == fleet.Missing)
 	} else {
+		noteSort(ctx, q.Sort) // the others have failed their last check, so their times stand still
 		where = where.given(clusterState+` = ?`, string(state))
 	}
 	return clusters.list(ctx, r, q, where.given(`c.kind = ?`, string(kind)).given(`c.management_id = ?`, q.ClusterID))
@@ -158,16 +159,29 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
+// The columns of a cluster that change, but for the times of its checks, and their parameters.
+const (
+	mutableColumns = `(kind, labels, version, version_key, source, report, problem, access, hosted, allow_installations, utilities,
+		management_id, also_imported, own_labels, missing_since, discovery, version_tool, outage)`
+	mutableValues = `(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`
+)
+
 // SaveCluster stores the mutable fields of a cluster. The cluster must have been read in this transaction.
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
-	return t.audited(ctx, why, `
-		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
-			access = ?, hosted = ?, allow_installations = ?, utilities = ?,
-			management_id = nullif(?, ''), also_imported = ?, own_labels = ?, missing_since = ?, discovery = ?, version_tool = ?, outage = ?
-		WHERE id = ?`,
+	args := []any{
+		c.ID, millis{&c.CheckedAt}, millis{&c.SeenAt},
 		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
-		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.Hosted), c.AllowInstallations, asJSON(&c.Utilities),
-		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage), c.ID)
+		asJSON(&c.Access), asJSON(&c.Hosted), c.AllowInstallations, asJSON(&c.Utilities),
+		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage),
+	}
+	if len(why) == 0 { // most checks succeed like the one before, and find nothing new
+		moved, err := t.moveSeenAt(ctx, "clusters", c.ID, c.SeenAt, `UPDATE clusters SET checked_at = ?2, seen_at = ?3
+			WHERE id = ?1 AND ?2 = ?3 AND checked_at = seen_at AND seen_at BETWEEN 1 AND ?3 AND `+mutableColumns+` IS `+mutableValues, args...)
+		if moved || err != nil {
+			return err
+		}
+	}
+	return t.audited(ctx, why, `UPDATE clusters SET checked_at = ?2, seen_at = ?3, `+mutableColumns+` = `+mutableValues+` WHERE id = ?1`, args...)
 }
 
 // DeleteCluster deletes a cluster, its credential, and the clusters that were discovered in it. A trigger starts the release of their VPC claims.

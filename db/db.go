@@ -49,6 +49,9 @@ type DB struct {
 	changed, queued chan struct{}
 	receivers       []notice.Receiver
 	aroundCommit    func(pending Reader, commit func() error) error
+	tracker         *tracker
+
+	watches sync.Map // a set of *Watch
 }
 
 // Reader has the queries, which work both inside and outside a transaction.
@@ -67,8 +70,9 @@ type Reader struct {
 // Tx is a transaction that may write.
 type Tx struct {
 	Reader
-	tx     *sql.Tx
-	outbox *outboxState
+	tx      *sql.Tx
+	outbox  *outboxState
+	tracker *tracker
 }
 
 // Open opens the database, creating it if need be, and brings its schema up to date. It backs up an older schema first.

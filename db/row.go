@@ -3,6 +3,7 @@ package db
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
@@ -20,9 +21,23 @@ type fields[T any] func(*T) []any
 
 // each visits the rows of a query as they are read. It holds a connection meanwhile, so visit must not query or wait.
 func each[T any](ctx context.Context, r Reader, into fields[T], visit func(T), query string, args ...any) error {
+	recorded := recordRead(ctx, r, query, args)
+	return r.eachRow(ctx, query, args, func(rows *sql.Rows) error {
+		var item T
+		if err := cmp.Or(recorded.add(rows), rows.Scan(into(&item)...)); err != nil {
+			return err
+		}
+		r.attachDrivers(&item)
+		visit(item)
+		return nil
+	})
+}
+
+// eachRow is hidden from a [Watch], so only each and the Watch itself may call it.
+func (r Reader) eachRow(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
 	if r.isThrottled {
 		r.isThrottled = false
-		return r.Throttle(ctx, func() error { return each(ctx, r, into, visit, query, args...) })
+		return r.Throttle(ctx, func() error { return r.eachRow(ctx, query, args, scan) })
 	}
 	rows, err := r.query(ctx, query, args...)
 	if err != nil {
@@ -30,12 +45,9 @@ func each[T any](ctx context.Context, r Reader, into fields[T], visit func(T), q
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var item T
-		if err := rows.Scan(into(&item)...); err != nil {
+		if err := scan(rows); err != nil {
 			return err
 		}
-		r.attachDrivers(&item)
-		visit(item)
 	}
 	return rows.Err()
 }

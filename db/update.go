@@ -15,7 +15,16 @@ var errNoSpace = fault.Errorf(fault.Internal, "Slipway cannot write to its datab
 // Update runs change in a transaction, and commits if it returns nil.
 // Every other writer waits meanwhile, so change must not call a cluster.
 func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
-	tx, err := d.writer.BeginTx(ctx, nil)
+	conn, err := d.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	tracker, err := d.track(conn)
+	if err != nil {
+		return err
+	}
+	tx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -27,7 +36,11 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	if err := checkPrecondition(ctx, pending); err != nil {
 		return err
 	}
-	if err = change(Tx{pending, tx, notices}); err == nil {
+	var counted counters
+	if err = change(Tx{pending, tx, notices, tracker}); err == nil {
+		counted, err = readCounters(ctx, pending)
+	}
+	if err == nil {
 		err = around(pending, tx.Commit)
 	}
 	if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
@@ -36,6 +49,7 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 		return err
 	}
 
+	d.notifyWatches(tracker.finish(counted))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	close(d.changed)

@@ -59,20 +59,36 @@ func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.F
 	if err != nil {
 		return err
 	}
-	if err := t.exec(ctx, `UPDATE warnings SET cleared = true WHERE cluster_id = ?`, c.ID); err != nil {
-		return err
-	}
-	for _, f := range findings {
+	found := make([]string, len(findings))
+	for i, f := range findings {
 		w := fleet.Warning{ID: fleet.NewID(), ClusterID: c.ID, ClusterName: c.Name, FirstSeenAt: now}
 		for _, old := range before {
 			if old.Check == f.Check && old.Subject == f.Subject {
 				w = old
 			}
 		}
-		why := w.Update(f, now)
-		if err := t.SaveWarning(ctx, w, why...); err != nil {
+		found[i] = w.ID
+		if err := t.updateWarning(ctx, w, f, now); err != nil {
 			return err
 		}
 	}
+	err = t.exec(ctx, `UPDATE warnings SET cleared = true WHERE cluster_id = ? AND NOT cleared AND id NOT IN (SELECT value FROM json_each(?))`, c.ID, asJSON(&found))
+	if err != nil {
+		return err
+	}
 	return t.exec(ctx, `DELETE FROM warnings WHERE cluster_id = ? AND cleared AND snoozed_until <= ?`, c.ID, millis{&now})
+}
+
+// updateWarning stores a warning with its latest finding, which is mostly the last one with a later time.
+func (t Tx) updateWarning(ctx context.Context, w fleet.Warning, f fleet.Finding, now time.Time) error {
+	movesForward := !w.SeenAt.IsZero() && !f.SeenAt.Before(w.SeenAt)
+	why := w.Update(f, now)
+	if movesForward && len(why) == 0 {
+		moved, err := t.moveSeenAt(ctx, "warnings", w.ID, w.SeenAt, `UPDATE warnings SET warning = ?2
+			WHERE id = ?1 AND NOT cleared AND json_remove(warning, '$.seenAt') = json_remove(?2, '$.seenAt')`, w.ID, asJSON(&w))
+		if moved || err != nil {
+			return err
+		}
+	}
+	return t.SaveWarning(ctx, w, why...)
 }

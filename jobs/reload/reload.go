@@ -189,10 +189,10 @@ func (s *Service) refuse(ctx context.Context, actor, problem string) error {
 	return s.publish(ctx, status)
 }
 
-// publish stores the status, and makes an empty commit, since only a commit renders the open pages again.
+// publish stores the status, and has the open pages rendered again, which no query would tell them to.
 func (s *Service) publish(ctx context.Context, status fleet.ConfigStatus) error {
 	s.status.Store(&status)
-	return s.DB.Update(ctx, func(db.Tx) error { return nil })
+	return s.DB.Update(ctx, func(tx db.Tx) error { tx.InvalidateWatches(); return nil })
 }
 
 func describe(c fleet.ConfigChange) string {
