@@ -36,7 +36,7 @@ func (p *Pages) Cluster(c echo.Context) error {
 func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	ctx, id := c.Request().Context(), c.Param("id")
 	cluster, err1 := p.Read(ctx).Cluster(ctx, id)
-	nodes, err2 := p.Read(ctx).Nodes(ctx, id)
+	nodes, err2 := p.Read(ctx).SampleNodes(ctx, id)
 	managed, err3 := p.Read(ctx).Clusters(ctx, fleet.Query{ClusterID: id, Limit: 25})
 	upgrades, err4 := p.Read(ctx).Upgrades(ctx, fleet.Query{ClusterID: id, Limit: 5})
 	versions, err5 := p.Read(ctx).Versions(ctx)
