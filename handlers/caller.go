@@ -29,10 +29,20 @@ func CallerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// WithLive marks a request as made by the hub, to update an open page.
-func WithLive(ctx context.Context) context.Context {
-	return context.WithValue(ctx, liveKey{}, true)
+// Live is what the hub learns from a rendering, beside its HTML.
+type Live struct {
+	Ticks bool // the page changes with the clock alone
+}
+
+// WithLive marks a request as made by the hub, to update an open page. The handler fills in live.
+func WithLive(ctx context.Context, live *Live) context.Context {
+	return context.WithValue(ctx, liveKey{}, live)
+}
+
+func liveOf(ctx context.Context) *Live {
+	live, _ := ctx.Value(liveKey{}).(*Live)
+	return live
 }
 
 // IsLive reports whether the hub made a request.
-func IsLive(ctx context.Context) bool { return ctx.Value(liveKey{}) != nil }
+func IsLive(ctx context.Context) bool { return liveOf(ctx) != nil }

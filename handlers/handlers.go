@@ -110,11 +110,11 @@ func render(c echo.Context, v views.View, page views.Page, problem error) error 
 
 // write sends a whole page to a browser, and only its content to the hub.
 func write(c echo.Context, v views.View, status int, page views.Page) error {
-	html := page.Content
-	if !IsLive(c.Request().Context()) {
-		html = v.Layout(page)
+	if live := liveOf(c.Request().Context()); live != nil {
+		live.Ticks = page.Ticks
+		return send(c, status, page.Content)
 	}
-	return send(c, status, html)
+	return send(c, status, v.Layout(page))
 }
 
 // send writes every HTML response.

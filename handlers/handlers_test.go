@@ -22,7 +22,7 @@ func TestAPageThatFailsHalfwaySendsNothing(t *testing.T) {
 		_, err := io.WriteString(w, "the first half")
 		return errors.Join(err, broken)
 	})}
-	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context()), http.MethodGet, "/", nil), httptest.NewRecorder())
+	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context(), new(Live)), http.MethodGet, "/", nil), httptest.NewRecorder())
 	if err := render(c, views.View{}, page, nil); !errors.Is(err, broken) || c.Response().Committed {
 		t.Errorf("got %v, after sending %d bytes", err, c.Response().Size)
 	}
@@ -30,7 +30,7 @@ func TestAPageThatFailsHalfwaySendsNothing(t *testing.T) {
 
 func TestAnInternalErrorBehindAFormIsPassedOnToBeLogged(t *testing.T) {
 	cause := errors.New("the disk is full")
-	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context()), http.MethodPost, "/", nil), httptest.NewRecorder())
+	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context(), new(Live)), http.MethodPost, "/", nil), httptest.NewRecorder())
 	if err := render(c, views.View{}, views.Page{Content: templ.NopComponent}, cause); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
 	}

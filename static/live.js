@@ -1,4 +1,4 @@
-// Keeps a page current. The server sends the page's whole content after each change.
+// Keeps a page current. The server sends the page's whole content, and then what differs after each change.
 
 import { matchChildren, parse } from "./match.js";
 
@@ -9,7 +9,10 @@ const LONGEST_SILENCE = 40_000; // the server sends a heartbeat every 15 s
 function connect(failures) {
   const url = new URL("/ws", location.href.replace(/^http/, "ws"));
   url.searchParams.set("page", content.dataset.live);
+  url.searchParams.set("delta", "1");
   const socket = new WebSocket(url);
+  socket.binaryType = "arraybuffer";
+  let html = ""; // as last sent on this socket
   let silence = setTimeout(lost, LONGEST_SILENCE);
 
   async function lost(event) {
@@ -27,8 +30,18 @@ function connect(failures) {
     clearTimeout(silence);
     silence = setTimeout(lost, LONGEST_SILENCE);
     document.body.dataset.socket = "live";
-    if (data) show(data);
+    if (data === "") return; // the heartbeat
+    html = typeof data === "string" ? data : applyDelta(html, data);
+    show(html);
   };
+}
+
+// A delta is a JSON array of the new content's parts: each is text, or the start and end of some bytes of the old content.
+function applyDelta(html, delta) {
+  const old = new TextEncoder().encode(html);
+  const decoder = new TextDecoder();
+  const parts = JSON.parse(decoder.decode(delta));
+  return parts.map((part) => (typeof part === "string" ? part : decoder.decode(old.subarray(...part)))).join("");
 }
 
 // Browsers hide why a handshake failed, so a plain request checks whether the session ended while the socket was down.

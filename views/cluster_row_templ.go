@@ -428,7 +428,7 @@ func (v View) clusterRow(c fleet.Cluster, withVPC bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = cell("wide right muted small", v.age(c.SeenAt)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = cell("wide right muted small", v.lastSeen(c.ID, c.SeenAt)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -21,7 +21,7 @@ import (
 // Cluster is what a cluster's page shows.
 type Cluster struct {
 	fleet.Cluster
-	Inventory fleet.Inventory
+	Inventory fleet.Inventory // from a sample of the Nodes, so it has no true count of them
 	Upgrade   fleet.Inventory // from the driver that upgrades the cluster
 
 	Nodes    fleet.List[fleet.Node] // one page of them
@@ -117,7 +117,7 @@ func (v View) cluster(c Cluster) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.age(c.SeenAt).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.lastSeen(c.ID, c.SeenAt).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -500,7 +500,7 @@ func (v View) clusterFacts(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = fact("Last checked", v.age(c.CheckedAt)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = fact("Last checked", v.lastSeen(c.ID, c.CheckedAt)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -33,7 +33,8 @@ type Unfinished struct {
 
 // Overview is the front page.
 func (v View) Overview(o Overview) Page {
-	return Page{Title: "Overview", Section: "/", Live: "/", Content: v.overview(o)}
+	scheduled := slices.ContainsFunc(o.Active, func(u fleet.Upgrade) bool { return !u.Scheduling.OpensAt.IsZero() })
+	return Page{Title: "Overview", Section: "/", Live: "/", Ticks: scheduled, Content: v.overview(o)}
 }
 
 // count counts the active upgrades in a state.

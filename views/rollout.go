@@ -26,7 +26,7 @@ type Rollout struct {
 // Rollout is a rollout's page.
 func (v View) Rollout(r Rollout) Page {
 	query := url.Values{"view": {v.param("view")}, "plans": {v.param("plans")}, "show": {string(r.Show)}, "cursor": {v.param("cursor")}}
-	return Page{Title: r.Title(), Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Content: v.rollout(r)}
+	return Page{Title: r.Title(), Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Ticks: r.EndedAt.IsZero(), Content: v.rollout(r)}
 }
 
 // rolloutState is the state to show. A rollout that needs attention is shown as halted.

@@ -25,6 +25,7 @@ type Upgrade struct {
 // Upgrade is an upgrade's page.
 func (v View) Upgrade(u Upgrade) Page {
 	return Page{
+		Ticks: !u.State.Final(),
 		Title: upgradeTitle(u.Upgrade), Section: "/upgrades",
 		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u),
 	}

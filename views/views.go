@@ -45,6 +45,7 @@ type Page struct {
 	Title   string
 	Section string // the path of its entry in the navigation
 	Live    string // the address that the socket follows; empty for a page that stays as it is
+	Ticks   bool   // it counts down, so it is rendered again every few seconds
 	Problem string // why the form that was just sent did not work
 	Content templ.Component
 	Outcome templ.Component // details of the problem, placed where live updates leave them alone; may be nil

@@ -237,10 +237,10 @@ type socket struct {
 	conn *websocket.Conn
 }
 
-// dial tries to open a socket, and returns the answer to the handshake.
-func (c client) dial(page string) (socket, reply) {
+// dial tries to open a socket, and returns the answer to the handshake. Each parameter is as in "delta=1".
+func (c client) dial(page string, parameters ...string) (socket, reply) {
 	c.t.Helper()
-	path := socketPath + "?" + url.Values{"page": {page}}.Encode()
+	path := strings.Join(append([]string{socketPath + "?page=" + url.QueryEscape(page)}, parameters...), "&")
 	conn, response, err := (&websocket.Dialer{Proxy: loopback.Proxy(nil)}).DialContext(c.t.Context(), "ws"+strings.TrimPrefix(c.url, "http")+path, c.header)
 	if response == nil {
 		c.t.Fatalf("dial %s: %v", path, err)

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"sync"
@@ -10,12 +9,14 @@ import (
 	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/fault"
+	"slipway/jobs"
 )
 
 const (
-	// renderInterval is the least time between two renders of one view.
-	renderInterval = 200 * time.Millisecond
-	// recheck is how often a view is rendered without a commit, to notice a session that expired or was revoked from the command line.
+	// updateInterval is the least time between two updates of one view.
+	updateInterval = 200 * time.Millisecond
+	// recheck is how often the hub looks for what no commit of its own process announces:
+	// a session that has expired, a change from the command line, and the clock.
 	recheck = 5 * time.Second
 
 	// maxRenders leaves most of the database's readers to the jobs, however many pages are open.
@@ -24,12 +25,12 @@ const (
 	maxSocketsPerUser = 2000
 )
 
-// hub keeps open pages current. After each commit it renders every open page again
-// with its viewer's credential. A socket therefore shows exactly what a reload
-// would, and stops showing a page once the viewer loses access to it.
+// hub keeps open pages current. It renders each with its viewer's credential, and again when what it read has changed.
+// A socket therefore shows what a reload would, and stops showing a page once the viewer loses access to it.
 type hub struct {
-	site    http.Handler
-	changed func() <-chan struct{}
+	jobs.Env
+	site         http.Handler
+	authenticate func(*http.Request) (handlers.Caller, error)
 
 	recheck    time.Duration
 	maxSockets int           // for each user
@@ -44,28 +45,10 @@ type hub struct {
 	sockets map[string]int // by user
 }
 
-// viewKey is a page, and the credential with which it is read.
-type viewKey struct{ page, authorization, session string }
-
-// view is one page as one credential sees it. It is rendered once, however many sockets show it. The hub's mutex guards it.
-type view struct {
-	sockets int
-	stop    context.CancelFunc
-	frame   *frame
-}
-
-// frame is one rendering of a view. A socket that falls behind skips to the
-// newest frame, so nothing queues up and nothing waits for a slow browser.
-type frame struct {
-	html       []byte // nil until the first rendering
-	signedOut  bool
-	superseded chan struct{}
-}
-
-func newHub(site http.Handler, changed func() <-chan struct{}) *hub {
+func newHub(site http.Handler, env jobs.Env, authenticate func(*http.Request) (handlers.Caller, error)) *hub {
 	ctx, stop := context.WithCancel(context.Background())
 	return &hub{
-		site: site, changed: changed, recheck: recheck, maxSockets: maxSocketsPerUser, renders: make(chan struct{}, maxRenders),
+		Env: env, site: site, authenticate: authenticate, recheck: recheck, maxSockets: maxSocketsPerUser, renders: make(chan struct{}, maxRenders),
 		ctx: ctx, stop: stop, views: map[viewKey]*view{}, sockets: map[string]int{},
 	}
 }
@@ -91,9 +74,9 @@ func (h *hub) join(user account.User, key viewKey) (v *view, leave func(), err e
 
 	if v = h.views[key]; v == nil {
 		ctx, stop := context.WithCancel(h.ctx)
-		v = &view{stop: stop, frame: &frame{superseded: make(chan struct{})}}
+		v = &view{hub: h, key: key, stop: stop, frames: newFrames()}
 		h.views[key] = v
-		h.running.Go(func() { h.keepCurrent(ctx, key, v) })
+		h.running.Go(func() { v.keepCurrent(ctx) })
 	}
 	v.sockets++
 	h.sockets[user.ID]++
@@ -110,64 +93,16 @@ func (h *hub) join(user account.User, key viewKey) (v *view, leave func(), err e
 	}, nil
 }
 
-func (h *hub) keepCurrent(ctx context.Context, key viewKey, v *view) {
-	for ctx.Err() == nil {
-		changed := h.changed()
-		status, html := h.render(ctx, key)
-		if ctx.Err() == nil {
-			h.publish(v, html, status == http.StatusUnauthorized)
-		}
-		pace := time.After(renderInterval)
+// noticeOtherWriters lets open pages follow the command line, which may revoke a session or change a role, while the server itself commits nothing.
+func (h *hub) noticeOtherWriters() {
+	for tick := time.Tick(h.recheck); ; {
 		select {
-		case <-changed:
-		case <-time.After(h.recheck):
-		case <-ctx.Done():
+		case <-tick:
+		case <-h.ctx.Done():
+			return
 		}
-		select {
-		case <-pace:
-		case <-ctx.Done():
+		if err := h.DB.NoticeOtherWriters(h.ctx); err != nil && h.ctx.Err() == nil {
+			h.Log.Warn("cannot tell whether another process has changed the database", "error", err)
 		}
 	}
-}
-
-func (h *hub) render(ctx context.Context, key viewKey) (status int, html []byte) {
-	r, err := http.NewRequestWithContext(handlers.WithLive(ctx), http.MethodGet, key.page, http.NoBody)
-	if err != nil {
-		return http.StatusBadRequest, nil
-	}
-	r.Header.Set("Authorization", key.authorization)
-	r.Header.Set("Cookie", handlers.SessionCookie+"="+key.session)
-
-	h.renders <- struct{}{}
-	defer func() { <-h.renders }()
-	response := recording{header: http.Header{}}
-	if ctx.Err() == nil {
-		h.site.ServeHTTP(&response, r)
-	}
-	return response.status, response.Bytes()
-}
-
-// recording is an in-memory http.ResponseWriter.
-type recording struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (r *recording) Header() http.Header    { return r.header }
-func (r *recording) WriteHeader(status int) { r.status = status }
-
-func (h *hub) publish(v *view, html []byte, signedOut bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if old := v.frame; !bytes.Equal(old.html, html) {
-		v.frame = &frame{html: html, signedOut: signedOut, superseded: make(chan struct{})}
-		close(old.superseded)
-	}
-}
-
-func (h *hub) newest(v *view) *frame {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return v.frame
 }

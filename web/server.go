@@ -35,7 +35,7 @@ type Server struct {
 // New returns a server. If the fleet is simulated, its pages say so, and anyone may sign in as any role.
 func New(services handlers.Services, simulated bool) *Server {
 	s := &Server{echo: echo.New(), pages: &handlers.Pages{Services: services, Simulated: simulated}, rules: map[route]rule{}}
-	s.hub = newHub(s.echo, services.DB.Changed)
+	s.hub = newHub(s.echo, services.Env, s.authenticate)
 	s.echo.IPExtractor = func(r *http.Request) string { return s.Proxy.client(r) }
 	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Proxy.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
@@ -48,6 +48,7 @@ func New(services handlers.Services, simulated bool) *Server {
 
 // Serve serves on the listener until ctx ends, and then shuts down gracefully.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	s.hub.running.Go(s.hub.noticeOtherWriters)
 	defer s.hub.close()
 	return s.serve(ctx, listener, s.echo)
 }

@@ -24,6 +24,8 @@ const (
 )
 
 // socket sends the whole content of the page named by ?page=, immediately and after each change.
+// With ?delta=1, it may send a change as a binary message instead: see delta.
+// That is a parameter and no subprotocol, since a browser gives up on a server that lacks the subprotocol, as after a downgrade.
 func (s *Server) socket(c echo.Context) error {
 	r := c.Request()
 	page, err := url.ParseRequestURI(cmp.Or(c.QueryParam("page"), "/"))
@@ -54,7 +56,7 @@ func (s *Server) socket(c echo.Context) error {
 	var helpers sync.WaitGroup
 	helpers.Go(func() { discard(conn); hangUp() })
 	helpers.Go(func() { <-ctx.Done(); _ = conn.Close() }) // closing also unblocks a stuck write
-	s.hub.stream(ctx, conn, v)
+	stream(ctx, conn, v.frames, c.QueryParam("delta") == "1")
 	hangUp()
 	helpers.Wait()
 	return nil
@@ -69,21 +71,27 @@ func discard(conn *websocket.Conn) {
 	}
 }
 
-func (h *hub) stream(ctx context.Context, conn *websocket.Conn, v *view) {
+// stream sends the newest frame until the socket ends.
+func stream(ctx context.Context, conn *websocket.Conn, frames *frames, takesDeltas bool) {
 	send := func(kind int, data []byte) bool {
 		return conn.SetWriteDeadline(time.Now().Add(writeTimeout)) == nil && conn.WriteMessage(kind, data) == nil
 	}
-	var sent *frame
-	for {
-		var html []byte // empty is the heartbeat
-		if newest := h.newest(v); newest != sent {
-			sent, html = newest, newest.html
-		}
-		if sent.signedOut {
+	for sent := new(frame); ; {
+		newest := frames.newest()
+		ok := true
+		switch {
+		case newest.signedOut:
 			send(websocket.CloseMessage, websocket.FormatCloseMessage(closeSignedOut, "signed out"))
 			return
+		case newest.html == nil:
+		case newest == sent:
+			ok = send(websocket.TextMessage, nil) // the heartbeat
+		case takesDeltas && sent.html != nil:
+			ok = send(websocket.BinaryMessage, newest.deltaFrom(sent))
+		default:
+			ok = send(websocket.TextMessage, newest.html)
 		}
-		if sent.html != nil && !send(websocket.TextMessage, html) {
+		if sent = newest; !ok {
 			return
 		}
 		select {

@@ -139,7 +139,7 @@ func TestASocketReadsNothingButLivePages(t *testing.T) {
 		handshake.problem(http.StatusUnprocessableEntity, "page must be the path of a page")
 
 		// The hub's own request is refused too, should the handshake ever let one through.
-		if status, _ := s.server.hub.render(t.Context(), viewKey{page: page, authorization: admin.header.Get("Authorization")}); status == http.StatusOK && page[0] == '/' {
+		if got := s.server.hub.render(t.Context(), viewKey{page: page, authorization: admin.header.Get("Authorization")}); got.status == http.StatusOK && page[0] == '/' {
 			t.Errorf("the hub can read %s", page)
 		}
 	}
@@ -212,6 +212,7 @@ func TestSocketsOnOneViewShareOneRendering(t *testing.T) {
 	var renders atomic.Int64
 	s := startWith(t, setting{adjust: func(s *Server) {
 		addLivePage(s, "/counter", func(c echo.Context) error {
+			testkit.Must(s.pages.DB.Audit(c.Request().Context(), fleet.Query{}))
 			return c.String(http.StatusOK, "rendering "+strconv.FormatInt(renders.Add(1), 10))
 		})
 	}})
@@ -302,4 +303,29 @@ func TestStoppingEndsEverySocketAndLeaksNoGoroutine(t *testing.T) {
 	s.sandbox.Close()
 	testkit.Check(s.DB.Close())
 	s.await("the goroutines to end", func() bool { return goleak.Find(before) == nil })
+}
+
+func TestASocketFollowsARoleThatTheCommandLineChanges(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.hub.recheck = time.Millisecond }})
+	page := s.browser(account.Operator).watch("/wave-patterns")
+	page.until("Patterns")
+
+	commandLine := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
+	defer commandLine.Close()
+	host := accounts.New(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now})
+	testkit.Must(host.SetGrants(t.Context(), accounts.Host, s.user("operator", account.Operator).ID, []account.Grant{fleetViewer}))
+	page.until("takes the operator role")
+}
+
+func TestASocketEndsWithItsSessionWithinTheMinute(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.hub.recheck = time.Millisecond }})
+	s.skew.Add(int64(s.Now().Truncate(time.Minute).Add(90 * time.Second).Sub(s.Now()))) // a new minute would render the page in any case
+	viewer := s.browser(account.Viewer)
+	s.skew.Add(int64(accounts.SessionLifetime - time.Second))
+	page := viewer.watch("/")
+	page.until("Overview")
+	s.skew.Add(int64(2 * time.Second))
+	page.wantClosed(closeSignedOut)
 }
