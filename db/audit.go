@@ -40,7 +40,7 @@ func auditFilter(q fleet.Query) filter {
 
 // Audit lists the audit trail, newest first.
 func (r Reader) Audit(ctx context.Context, q fleet.Query) (none fleet.List[fleet.Event], err error) {
-	where := events.narrow(auditFilter(q), q)
+	where := events.narrow(ctx, r, auditFilter(q), q)
 	p, err := events.paging(q)
 	if err = cmp.Or(where.err, err); err != nil {
 		return none, err
@@ -69,13 +69,10 @@ func (r Reader) Audit(ctx context.Context, q fleet.Query) (none fleet.List[fleet
 
 // AuditActions returns the distinct actions in the audit trail, sorted.
 func (r Reader) AuditActions(ctx context.Context) ([]string, error) {
-	indexed, err := r.searchAudit(ctx, fleet.Query{})
-	if err != nil {
-		return nil, err
-	}
-	actions, err := idSet(ctx, r, `SELECT DISTINCT action FROM events WHERE action != '' AND id > ?`, indexed.last)
+	// The scan comes first, since a segment may be added in between.
+	actions, err := idSet(ctx, r, `SELECT DISTINCT action FROM events WHERE action != '' AND id > `+lastIndexed)
 	if err == nil {
-		err = indexed.addActions(ctx, actions)
+		err = r.addIndexedActions(ctx, actions)
 	}
 	return slices.Sorted(maps.Keys(actions)), err
 }
@@ -106,7 +103,7 @@ func (r Reader) LatestUpgradeEvents(ctx context.Context, limit int) ([]fleet.Eve
 // WalkAudit passes every matching row to handle, oldest first, in at least one batch.
 // No query stays open while handle runs, so handle may be slow.
 func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, handle func([]fleet.Event) error) error {
-	where := events.narrow(auditFilter(q), q)
+	where := events.narrow(ctx, r, auditFilter(q), q)
 	if where.err != nil {
 		return where.err
 	}

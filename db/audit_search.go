@@ -13,7 +13,6 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/input"
-	"slipway/internal/selector"
 )
 
 // auditSearch narrows the indexed audit rows to exactly those that auditFilter and the reader's limit would pass.
@@ -27,13 +26,17 @@ type auditSearch struct {
 
 // searchAudit takes a query that auditFilter has accepted.
 func (r Reader) searchAudit(ctx context.Context, q fleet.Query) (*auditSearch, error) {
-	s := &auditSearch{r: r}
-	s.begin(ctx, q.Audit.Since, q.Audit.Until)
-	if q.ClusterID != "" {
-		s.ownedBy(ctx, formerIDs, q.ClusterID, q.ClusterID)
+	s := &auditSearch{r: r, ids: new(bitset.BitSet)}
+	if q.ClusterID != "" { // SQLite's own index leads straight to one cluster's rows
+		return s, nil
 	}
-	if sel, _ := selector.Parse(q.Selector); sel != "" && sel != selector.Everything {
-		s.ownedBy(ctx, selected, string(sel))
+	selection, restricts, err := r.selectionOf(ctx, q.Selector)
+	if err != nil {
+		return nil, err
+	}
+	s.begin(ctx, q.Audit.Since, q.Audit.Until)
+	if restricts {
+		s.ownedBy(ctx, selected, selection.args()...)
 	}
 	if r.limit != nil {
 		s.ownedBy(ctx, `(SELECT id FROM visible UNION ALL SELECT ? || id FROM rollouts)`, rolloutOwner)
@@ -104,9 +107,7 @@ func (s *auditSearch) keep(ctx context.Context, field, part string, test func(te
 	found := bitset.New(s.last + 1)
 	s.scan(ctx, field, part, ascending, func(term string, list postings) {
 		if test(term) {
-			for id := range list.ids() {
-				found.Set(id)
-			}
+			list.addTo(found)
 		}
 	})
 	s.ids.InPlaceIntersection(found)
@@ -128,8 +129,21 @@ func (s *auditSearch) scan(ctx context.Context, field, part string, d direction,
 		ORDER BY segment `+d.keyword, field, first, last, part == "", []byte(part))
 }
 
-// addActions adds the actions of the rows that match to a set.
-func (s *auditSearch) addActions(ctx context.Context, actions map[string]bool) error {
+// addIndexedActions adds the actions of the indexed rows that the reader can see to a set.
+func (r Reader) addIndexedActions(ctx context.Context, actions map[string]bool) error {
+	if r.limit == nil {
+		return each(ctx, r, itself[[]byte], func(terms []byte) {
+			for len(terms) > 0 {
+				var action []byte
+				action, terms = cutItem(terms)
+				actions[string(action)] = true
+			}
+		}, `SELECT DISTINCT terms FROM audit_terms WHERE field = ?`, fieldAction)
+	}
+	s, err := r.searchAudit(ctx, fleet.Query{})
+	if err != nil {
+		return err
+	}
 	s.scan(ctx, fieldAction, "", ascending, func(action string, list postings) {
 		for id := range list.ids() {
 			if s.ids.Test(id) {

@@ -35,7 +35,7 @@ func init() {
 		return errors.Join(
 			c.RegisterFunc("fold", Fold, true), c.RegisterFunc("has_label", hasLabel, true),
 			c.RegisterFunc("minor", fleet.MinorOf, true),
-			c.RegisterFunc("selects_any", onLabels(selectsAny), true), c.RegisterFunc("selects", onLabels(selects), true),
+			c.RegisterFunc("selects_any", selectsAny(), true),
 		)
 	}})
 }
@@ -60,8 +60,9 @@ type Reader struct {
 	// Drivers are attached to each cluster and upgrade that is read. Set them before the first query.
 	Drivers fleet.Drivers
 
-	readiness *readinessCache // nil in a transaction
-	limit     *limit          // nil unless the reader sees only some clusters
+	readiness  *readinessCache // nil in a transaction
+	selections *selectionCache // nil in a transaction
+	limit      *limit          // nil unless the reader sees only some clusters
 
 	throttle    *throttle // nil in a transaction, which must not wait while it holds the writer
 	isThrottled bool
@@ -106,6 +107,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxIdleConns(maxReaders)
 
 	d := &DB{Reader: Reader{query: readers.QueryContext, readiness: new(readinessCache), throttle: newThrottle()}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
+	d.selections = &selectionCache{db: d.Reader}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())

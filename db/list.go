@@ -116,7 +116,7 @@ func (t table[T]) paging(q fleet.Query) (p paging, err error) {
 
 // list reads one page of the rows that pass the filter and the query's search.
 func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filter) (fleet.List[T], error) {
-	where = t.narrow(where, q)
+	where = t.narrow(ctx, r, where, q)
 	p, err := t.paging(q)
 	if err = cmp.Or(where.err, err); err != nil {
 		return fleet.List[T]{}, err

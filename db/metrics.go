@@ -52,7 +52,7 @@ func (r Reader) StartedUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 
 // UpgradesEndedSince returns the upgrades that started, and ended at or after a time.
 func (r Reader) UpgradesEndedSince(ctx context.Context, since time.Time) ([]fleet.Upgrade, error) {
-	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE ended_at >= ? AND started_at > 0`), millis{&since})
+	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE ended_at != 0 AND ended_at >= ? AND started_at > 0`), millis{&since})
 }
 
 // Backlog counts the undelivered notices in the outbox.

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/bits-and-blooms/bitset"
 )
 
 // postings is a list of ascending IDs, each stored as the varint of its distance from the one before.
@@ -27,6 +29,20 @@ func (p postings) ids() iter.Seq[uint] {
 			}
 			rest = rest[n:]
 		}
+	}
+}
+
+// addTo adds the IDs to a set that has room for them. A search for a common word spends most of its time here.
+func (p postings) addTo(set *bitset.BitSet) {
+	words := set.Words()
+	for i, id := 0, uint(0); i < len(p); i++ {
+		gap := uint(p[i] & 0x7f)
+		for shift := 7; p[i] >= 0x80; shift += 7 {
+			i++
+			gap |= uint(p[i]&0x7f) << shift
+		}
+		id += gap
+		words[id/64] |= 1 << (id % 64)
 	}
 }
 

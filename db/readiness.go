@@ -36,7 +36,7 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 
 	var found map[string]bool
 	if strings.TrimSpace(q.Search) != "" {
-		where := clusters.narrow(filter{}, fleet.Query{Search: q.Search})
+		where := filter{}.containing(clusters.text, q.Search)
 		if where.err != nil {
 			return nil, where.err
 		}

@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 
 	"slipway/internal/selector"
 )
@@ -11,16 +10,14 @@ import (
 // visibleOnly is prepended to a query. It shadows each table about clusters with a view of the same name that has only the visible rows,
 // so no query can forget the limit. A rollout is visible only if all of its clusters are.
 const visibleOnly = `WITH
-	visible AS MATERIALIZED (
-		SELECT id FROM main.clusters WHERE selects_any(?1, labels) UNION ALL
-		SELECT f.id FROM former_clusters f LEFT JOIN main.clusters c ON c.id = f.merged_into WHERE selects_any(?1, coalesce(c.labels, f.labels))),
-	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE selects_any(?1, labels)),
+	visible AS MATERIALIZED ` + selected + `,
+	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE +id IN visible),
 	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE cluster_id IN visible),
 	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE cluster_id IN visible),
 	rollouts AS NOT MATERIALIZED (
 		SELECT * FROM main.rollouts r WHERE NOT EXISTS (SELECT 1 FROM members WHERE rollout_id = r.id AND +cluster_id NOT IN visible)),
 	events AS NOT MATERIALIZED (
-		SELECT * FROM main.events WHERE +cluster_id IN visible OR cluster_id = '' AND +rollout_id IN (SELECT id FROM rollouts)),
+		SELECT * FROM main.events WHERE +cluster_id IN visible OR cluster_id = '' AND rollout_id != '' AND EXISTS (SELECT 1 FROM rollouts WHERE id = rollout_id)),
 	vpcs AS NOT MATERIALIZED (
 		SELECT * FROM main.vpcs WHERE id IN (SELECT vpc_id FROM claims WHERE state != 'released' AND +cluster_id IN visible)),
 	hosted_clusters AS NOT MATERIALIZED (SELECT * FROM main.hosted_clusters WHERE endpoint IN (SELECT hosted ->> 'endpoint' FROM clusters WHERE hosted ->> 'kind' IS NOT NULL))
@@ -34,7 +31,11 @@ func (r Reader) Within(visible selector.Union) Reader {
 	limited := r
 	limited.limit = &limit{r, visible}
 	limited.query = func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-		return r.query(ctx, visibleOnly+query, append([]any{asJSON(&visible)}, args...)...)
+		selection, err := r.selections.get(ctx, visible)
+		if err != nil {
+			return nil, err
+		}
+		return r.query(ctx, visibleOnly+query, append(selection.args(), args...)...)
 	}
 	return limited
 }
@@ -43,13 +44,6 @@ func (r Reader) Within(visible selector.Union) Reader {
 type limit struct {
 	whole   Reader
 	visible selector.Union
-}
-
-// selectsAny implements the SQL function selects_any, whose rule is a [selector.Union] in JSON.
-func selectsAny(unionJSON string) (labelTest, error) {
-	var union selector.Union
-	err := json.Unmarshal([]byte(unionJSON), &union)
-	return union.Matcher(), err
 }
 
 // Subject is a kind of resource to which a role can be limited.
@@ -63,6 +57,10 @@ var Subjects = map[string]Subject{
 
 // CheckExists returns a NotFound error unless the reader can see the resource with this ID.
 func (r Reader) CheckExists(ctx context.Context, s Subject, id string) error {
+	if r.limit != nil && s.table == "clusters" { // a page may ask for each of its rows, so this does not list all the visible clusters
+		_, err := one(ctx, r.limit.whole, s.noun, itself[string], `SELECT id FROM clusters WHERE id = ? AND selects_any(?, labels)`, id, asJSON(&r.limit.visible))
+		return err
+	}
 	_, err := one(ctx, r, s.noun, itself[string], `SELECT id FROM `+s.table+` WHERE id = ?`, id)
 	return err
 }

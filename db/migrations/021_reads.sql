@@ -22,3 +22,18 @@ DROP INDEX events_by_action;
 DROP INDEX events_audit;
 CREATE INDEX events_audit ON events (id, action) WHERE action != '';
 CREATE INDEX events_progress ON events (upgrade_id) WHERE action = '';
+
+-- It counts the changes to what selectors match, so that a reader can tell whether a cached selection still holds.
+CREATE TABLE labels_revision (revision INTEGER NOT NULL) STRICT;
+INSERT INTO labels_revision VALUES (1);
+
+-- A merge also deletes a cluster, so former_clusters needs no trigger.
+-- +goose StatementBegin
+CREATE TRIGGER labels_of_new_cluster AFTER INSERT ON clusters BEGIN UPDATE labels_revision SET revision = revision + 1; END;
+CREATE TRIGGER labels_of_removed_cluster AFTER DELETE ON clusters BEGIN UPDATE labels_revision SET revision = revision + 1; END;
+CREATE TRIGGER labels_of_changed_cluster AFTER UPDATE OF labels ON clusters WHEN old.labels != new.labels
+BEGIN UPDATE labels_revision SET revision = revision + 1; END;
+-- +goose StatementEnd
+
+CREATE INDEX upgrades_by_end ON upgrades (ended_at) WHERE ended_at != 0;
+CREATE INDEX members_by_cluster ON members (cluster_id, rollout_id);
