@@ -56,6 +56,13 @@ func (r Reader) searchAudit(ctx context.Context, q fleet.Query) (*auditSearch, e
 	return s, s.err
 }
 
+// index returns the reader of the index itself, which no role limits.
+func (s *auditSearch) index() Reader {
+	r := s.r.unlimited()
+	r.isThrottled = s.r.isThrottled
+	return r
+}
+
 // begin starts with the rows of a period. The clock may have been set back, so each segment is judged by its own times.
 func (s *auditSearch) begin(ctx context.Context, since, until time.Time) {
 	from, to := int64(math.MinInt64), int64(math.MaxInt64)
@@ -66,7 +73,7 @@ func (s *auditSearch) begin(ctx context.Context, since, until time.Time) {
 		to = until.UnixMilli()
 	}
 	var segments []segment
-	if segments, s.err = all(ctx, s.r, segmentFields, `SELECT `+segmentColumns+` FROM audit_segments ORDER BY last_id`); len(segments) > 0 {
+	if segments, s.err = all(unwatched(ctx), s.index(), segmentFields, `SELECT `+segmentColumns+` FROM audit_segments ORDER BY last_id`); len(segments) > 0 {
 		s.last = segments[len(segments)-1].last
 	}
 	s.ids = bitset.New(s.last + 1)
@@ -77,8 +84,8 @@ func (s *auditSearch) begin(ctx context.Context, since, until time.Time) {
 			segment.addTo(s.ids)
 		default:
 			var ids []uint
-			ids, s.err = one(ctx, s.r, "row", fromJSON[[]uint],
-				`SELECT json_group_array(id) FROM main.events WHERE action != '' AND id BETWEEN ? AND ? AND at >= ? AND at < ?`, segment.first, segment.last, from, to)
+			ids, s.err = one(unwatched(ctx), s.index(), "row", fromJSON[[]uint],
+				`SELECT json_group_array(id) FROM events WHERE action != '' AND id BETWEEN ? AND ? AND at >= ? AND at < ?`, segment.first, segment.last, from, to)
 			for _, id := range ids {
 				s.ids.Set(id)
 			}
@@ -120,7 +127,7 @@ func (s *auditSearch) scan(ctx context.Context, field, part string, d direction,
 		return
 	}
 	last, _ := s.ids.PreviousSet(s.last)
-	s.err = each(ctx, s.r, func(b *block) []any { return []any{&b.terms, &b.postings} }, func(b block) {
+	s.err = each(unwatched(ctx), s.index(), func(b *block) []any { return []any{&b.terms, &b.postings} }, func(b block) {
 		for term, list := range b.all() {
 			visit(term, list)
 		}
@@ -132,7 +139,7 @@ func (s *auditSearch) scan(ctx context.Context, field, part string, d direction,
 // addIndexedActions adds the actions of the indexed rows that the reader can see to a set.
 func (r Reader) addIndexedActions(ctx context.Context, actions map[string]bool) error {
 	if r.limit == nil {
-		return each(ctx, r, itself[[]byte], func(terms []byte) {
+		return each(unwatched(ctx), r, itself[[]byte], func(terms []byte) {
 			for len(terms) > 0 {
 				var action []byte
 				action, terms = cutItem(terms)

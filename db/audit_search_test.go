@@ -161,3 +161,18 @@ func TestFoldsShortcutChangesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAWatchOfIndexedRowsIsStaleOnceTheirClusterIsHidden(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	s.update(func(tx Tx) error {
+		c := labeled("shop", "prod")
+		return tx.AddCluster(ctx, c, c.Event(epoch, "olga", "cluster.import", "Imported"))
+	})
+	check(t, s.indexAudit(ctx, 1))
+	w := s.NewWatch()
+	defer w.Close()
+	expect(t, "rows", testkit.Must(s.Within(selector.Union{"env=prod"}).Audit(w.Record(ctx), fleet.Query{Search: "import"})).Total, 1)
+	s.update(func(tx Tx) error { return tx.SaveCluster(ctx, labeled("shop", "dev")) })
+	stale, _ := w.Check(ctx)
+	expect(t, "stale", stale, true)
+}

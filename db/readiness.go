@@ -18,10 +18,7 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 	if err != nil {
 		return nil, err
 	}
-	whole, cache := r, r.readiness
-	if r.limit != nil {
-		whole = r.limit.whole
-	}
+	whole, cache := r.unlimited(), r.readiness
 	if cache == nil { // a transaction may see what never commits
 		cache = new(readinessCache)
 	}

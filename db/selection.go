@@ -46,7 +46,7 @@ func (cache *selectionCache) get(ctx context.Context, union selector.Union) (sel
 	cache.mu.Lock()
 	known := cache.byRule[string(rule)]
 	cache.mu.Unlock()
-	fresh, err := one(ctx, cache.db, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
+	fresh, err := one(unwatched(ctx), cache.db, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
 		`SELECT revision, iif(revision = ?, '', `+matchingIDs+`) FROM labels_revision`, known.revision, string(rule))
 	if err != nil || fresh.revision == known.revision {
 		return known, err

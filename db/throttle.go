@@ -28,6 +28,10 @@ func (t *throttle) run(ctx context.Context, work func() error) error {
 	if t == nil {
 		return work()
 	}
+	if slots, ok := ctx.Value(heldSlotKey{}).(chan struct{}); ok {
+		<-slots
+		defer func() { slots <- struct{}{} }() // it waits only for the others that hold one, and none of those is throttled
+	}
 	select {
 	case t.slots <- struct{}{}:
 		defer func() { <-t.slots }()
@@ -49,4 +53,12 @@ func (r Reader) throttled() Reader {
 // Throttle runs work that needs a core for long, once it has a slot among the searches. The work must not query or wait.
 func (r Reader) Throttle(ctx context.Context, work func() error) error {
 	return r.throttle.run(ctx, work)
+}
+
+type heldSlotKey struct{}
+
+// WithHeldSlot returns a context for a goroutine that holds a slot of its own semaphore whenever it queries.
+// A throttled statement gives that slot up meanwhile, so that nobody else waits for the search.
+func WithHeldSlot(ctx context.Context, semaphore chan struct{}) context.Context {
+	return context.WithValue(ctx, heldSlotKey{}, semaphore)
 }

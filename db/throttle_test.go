@@ -70,3 +70,18 @@ func TestASlowExportHoldsNoSlotAndNoConnection(t *testing.T) {
 	}))
 	expect(t, "held during each batch", held, []int{0, 0})
 }
+
+func TestAWaitingSearchGivesUpTheSlotThatItsCallerHolds(t *testing.T) {
+	s, renders, done := busyStore(t), make(chan struct{}, 1), make(chan error)
+	renders <- struct{}{}
+	go func() { done <- failure(s.Upgrades(WithHeldSlot(t.Context(), renders), fleet.Query{Search: "a"})) }()
+	select {
+	case renders <- struct{}{}: // another page is rendered
+		<-renders
+	case err := <-done:
+		t.Fatalf("the search kept its caller's slot until it ended with %v", err)
+	}
+	<-s.throttle.slots
+	check(t, <-done)
+	expect(t, "slots held afterwards", len(renders), 1)
+}

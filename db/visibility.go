@@ -40,6 +40,14 @@ func (r Reader) Within(visible selector.Union) Reader {
 	return limited
 }
 
+// unlimited undoes Within.
+func (r Reader) unlimited() Reader {
+	if r.limit == nil {
+		return r
+	}
+	return r.limit.whole
+}
+
 // limit is what Within was given, for the reads that filter in memory.
 type limit struct {
 	whole   Reader

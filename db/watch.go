@@ -31,6 +31,9 @@ func watchOf(ctx context.Context) *Watch {
 	return w
 }
 
+// unwatched returns a context whose queries no Watch records. It is for what never changes, or what another query checks.
+func unwatched(ctx context.Context) context.Context { return context.WithValue(ctx, watchKey{}, nil) }
+
 // NewWatch returns a Watch that has read nothing. The caller must close it.
 func (d *DB) NewWatch() *Watch {
 	w := &Watch{db: d, wake: make(chan struct{}, 1), pending: newChanges()}

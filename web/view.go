@@ -46,7 +46,7 @@ func (v *view) keepCurrent(ctx context.Context) {
 	for update := v.render; ; {
 		select {
 		case v.hub.renders <- struct{}{}:
-			update(ctx)
+			update(db.WithHeldSlot(ctx, v.hub.renders))
 			<-v.hub.renders
 		case <-ctx.Done():
 			return
