@@ -80,23 +80,24 @@ func (t tab) idle(b *testing.B) (received func() float64) {
 	}
 }
 
-// serveChecked returns a server that has checked every cluster once, and goes on at the default interval.
-func (in install) serveChecked(b *testing.B, flags ...string) server {
+// serveInStep starts a server on each install at the same time, with the default interval, and returns once all have checked every cluster.
+func serveInStep(b *testing.B, installs ...install) (servers []server) {
 	began := time.Now()
-	s := in.serve(b, flags...)
-	await(b, "a check of every cluster", func() bool {
-		return get[api.List[api.Cluster]](s, "/clusters?sort=seen&limit=1").Items[0].LastSeenAt.After(began)
-	})
-	return s
+	for _, in := range installs {
+		servers = append(servers, in.serve(b, "--log-level=debug"))
+	}
+	for _, s := range servers {
+		await(b, "a check of every cluster", func() bool {
+			return get[api.List[api.Cluster]](s, "/clusters?sort=seen&limit=1").Items[0].LastSeenAt.After(began)
+		})
+	}
+	return servers
 }
 
 func BenchmarkIdleTab(b *testing.B) {
 	const window = 75 * time.Second // every cluster is checked in it, and the page is rendered again
 	sizes := []int{*smallSize, *largeSize}
-	var servers []server
-	for _, size := range sizes {
-		servers = append(servers, newFleet(b, size).serveChecked(b))
-	}
+	servers := serveInStep(b, newFleet(b, sizes[0]).install, newFleet(b, sizes[1]).install)
 	var ours, whole []func() float64
 	for _, s := range servers {
 		ours, whole = append(ours, s.openTab("/clusters", asBrowser, s.token).idle(b)), append(whole, s.openTab("/clusters", wholePages, s.token).idle(b))
@@ -125,12 +126,15 @@ func BenchmarkThirtyTabs(b *testing.B) {
 	pages := usualPages(setup)
 	setup.stop()
 
-	twin := f.copy(b)
-	watched, alone := f.serveChecked(b, "--log-level=debug"), twin.serveChecked(b, "--log-level=debug")
+	// Checks come in waves after a start, so the window begins and ends between two.
+	betweenWaves := time.After(checkCycle * 2 / 3)
+	servers := serveInStep(b, f.install, f.copy(b))
+	watched, alone := servers[0], servers[1]
 	var tabs []func() float64
 	for i, token := range tokens {
 		tabs = append(tabs, watched.openTab(pages[i], asBrowser, token).idle(b))
 	}
+	<-betweenWaves
 	renders := func() int { return strings.Count(watched.log(), "msg=render ") }
 	opened, watchedBefore, aloneBefore := renders(), watched.metrics(), alone.metrics()
 	time.Sleep(window)
@@ -140,7 +144,7 @@ func BenchmarkThirtyTabs(b *testing.B) {
 		received += each()
 	}
 
-	// The two servers' checks are not in step, so a window may hold a few more of one's.
+	// The intervals are random, so the window may hold a few more checks of one server.
 	calls, aloneCalls := watchedAfter[outsideCalls]-watchedBefore[outsideCalls], aloneAfter[outsideCalls]-aloneBefore[outsideCalls]
 	cpu, aloneCPU := watchedAfter[cpuSeconds]-watchedBefore[cpuSeconds], (aloneAfter[cpuSeconds]-aloneBefore[cpuSeconds])*calls/aloneCalls
 	b.Logf("%.0f calls with tabs, and %.0f without; the tabs got %.0f kB", calls, aloneCalls, received/1000)
