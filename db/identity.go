@@ -19,6 +19,14 @@ func (r Reader) DiscoveredIn(ctx context.Context, managementID string) ([]fleet.
 			WHERE discovery ->> 'copies' IS NOT NULL AND value ->> 'managementId' = ?1)`), managementID)
 }
 
+// DiscoveredAs is DiscoveredIn for the Cluster objects with these UIDs.
+func (r Reader) DiscoveredAs(ctx context.Context, managementID string, uids []string) ([]fleet.Cluster, error) {
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.id IN (
+		SELECT id FROM main.clusters WHERE management_id = ?1 AND source ->> 'uid' IN (SELECT value FROM json_each(?2)) AND missing_since = 0
+		UNION SELECT x.id FROM main.clusters x INDEXED BY clusters_with_copies, json_each(discovery, '$.copies') copy
+			WHERE discovery ->> 'copies' IS NOT NULL AND copy.value ->> 'managementId' = ?1 AND copy.value ->> '$.source.uid' IN (SELECT value FROM json_each(?2)))`), managementID, asJSON(&uids))
+}
+
 // HasUnidentified reports whether a discovered Cluster object of this name has not reported its identity yet.
 func (r Reader) HasUnidentified(ctx context.Context, name string) (bool, error) {
 	return one(ctx, r, "cluster", itself[bool],

@@ -137,6 +137,10 @@ func (*fakeFleet) Preflight(context.Context, fleet.Target, fleet.Plan, []fleet.R
 	return nil, nil
 }
 
+func (*fakeFleet) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Observation, bool) {
+	return fleet.Observation{}, false
+}
+
 func (*fakeFleet) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) error {
 	<-ctx.Done()
 	return nil

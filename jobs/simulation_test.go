@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -65,7 +66,7 @@ func simulate(t *testing.T, seed int) {
 // TestTheRunnerByItselfGetsThroughBrokenWatches lets the watches and the resync trigger each reconcile.
 func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, clusterProblems{}, func(w *fixture) { w.options.Upgrades.Resync = 100 * time.Millisecond })
+	s := newSimulation(t, 0, clusterProblems{}, func(w *fixture) { w.options.Upgrades.Resync = 50 * time.Millisecond })
 	s.proxy.set(faultRates{salt: 1})
 	ended := testkit.Eventually(waitTimeout, func() bool {
 		s.actAsUser()
@@ -151,6 +152,11 @@ func newSimulation(t *testing.T, seed int, problems clusterProblems, pace func(*
 	s.proxy = newFaultyProxy(uint64(seed), s.checkWrite)
 	s.sandbox.Intercept(s.proxy.intercept) // first, so that discovery's watches run over it
 	s.subject = kind.make(s.fixture, problems)
+	if s.driver.blind { // otherwise the watches keep real caches
+		for _, kind := range []fleet.Kind{fleet.CAPI, eksa.Kind} {
+			s.drivers[kind] = newLyingCache(s.drivers[kind], seed)
+		}
+	}
 	s.DB.AroundCommit(s.checkCommit)
 	// A probe that is still running would get faults that depend on timing.
 	idle := func() bool { return s.clusters.Load().Depth == 0 }

@@ -92,6 +92,11 @@ func (d *toyDriver) Apply(_ context.Context, _ fleet.Target, step fleet.Step) (s
 	return "", nil
 }
 
+// Peek reports that there is no cache.
+func (*toyDriver) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Observation, bool) {
+	return fleet.Observation{}, false
+}
+
 // Watch has nothing to report, since each write takes effect at once.
 func (*toyDriver) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) error {
 	<-ctx.Done()

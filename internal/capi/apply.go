@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -29,7 +30,13 @@ func (d Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job
 	if step.Copies() {
 		return "", m.applyCopy(ctx, q, step)
 	}
-	return "", m.client.Edit(ctx, q, false, change(step))
+	var observed kube.Document
+	if step.Observed != nil {
+		if err := json.Unmarshal(step.Observed, &observed); err != nil {
+			return "", err
+		}
+	}
+	return "", m.client.Edit(ctx, q, observed, false, change(step))
 }
 
 // change returns a compare-and-swap edit, which applies only if the object still has the UID and values that the approver saw.

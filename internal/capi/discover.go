@@ -133,7 +133,7 @@ func (m management) view(ctx context.Context, caches *kube.Caches) (v view, err 
 	v.clusters = kube.AddCache[cluster](caches, m.queryAll("clusters"))
 	v.deployments = kube.AddCache[deployment](caches, m.queryAll("machinedeployments"))
 	v.sets = kube.AddCache[machineSet](caches, m.queryAll("machinesets"))
-	v.machines = kube.AddCache[machine](caches, m.queryAll("machines"))
+	v.machines = kube.AddTrimmedCache(caches, m.queryAll("machines"), newMachineTrimmer().trim)
 	if v.controlPlanes, err = m.cacheControlPlanes(ctx, caches); err != nil {
 		return v, err
 	}

@@ -9,12 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"slipway/internal/fault"
@@ -100,20 +98,22 @@ func TestOwnersAreReadBeforeWhatTheyOwnAndNeverFromACache(t *testing.T) {
 		if r.URL.Query().Has("resourceVersion") {
 			t.Errorf("%s may be answered from a cache", r.URL)
 		}
-		read <- path.Base(r.URL.Path)
+		read <- path.Base(strings.TrimSuffix(r.URL.Path, "/prod"))
 		return 0
 	})
 	s.observe(step)
 
 	var got []string
-	want := []string{"kubeadmcontrolplanes", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"}
 	for len(read) > 0 {
-		if resource := <-read; slices.Contains(want, resource) {
+		if resource := <-read; resource == "clusters" || strings.Contains(resource, "machine") || strings.Contains(resource, "controlplanes") {
 			got = append(got, resource)
 		}
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("read %q, want %q", got, want)
+	for _, level := range [][]string{{"clusters", "kubeadmcontrolplanes"}, {"kubeadmcontrolplanes", "machinedeployments", "machinepools"}, {"machines", "machinesets"}} {
+		if len(got) < len(level) || !slices.Equal(slices.Sorted(slices.Values(got[:len(level)])), level) {
+			t.Fatalf("read %q, want %q next", got, level)
+		}
+		got = got[len(level):]
 	}
 }
 
@@ -284,60 +284,5 @@ func TestAWorkloadKubeconfigThatNamesAProgramOrAFileIsRefused(t *testing.T) {
 	}
 	if _, err := os.Stat(mark); err == nil {
 		t.Error("the exec plugin was run")
-	}
-}
-
-// watch starts a watch, and returns a function that checks that an action makes it fire.
-// There must be that many objects to watch: their first events would pass for the action's.
-func (s *simulation) watch(step fleet.Step, objects int64) (expectEvent func(name string, action func())) {
-	s.t.Helper()
-	var events atomic.Int64
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		if err := (Driver{}).Watch(s.t.Context(), s.target, step, func() { events.Add(1) }); err != nil {
-			s.t.Error(err)
-		}
-	})
-	s.t.Cleanup(watching.Wait)
-	if !eventually(s.t, func() bool { return events.Load() == objects }) {
-		s.t.Fatalf("the watch began with %d objects, want %d", events.Load(), objects)
-	}
-	return func(name string, action func()) {
-		before := events.Load()
-		action()
-		if !eventually(s.t, func() bool { return events.Load() > before }) {
-			s.t.Fatalf("no event for %s", name)
-		}
-	}
-}
-
-func TestWatchFiresForEachKindThatAGateReads(t *testing.T) {
-	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		s := simulate(t, apiVersion, small)
-		s.prod.Freeze(true)
-		expectEvent := s.watch(s.plan("").Steps[0], 6)
-		for _, resource := range []string{"clusters", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"} {
-			list, err := s.resource(resource).List(t.Context(), metav1.ListOptions{})
-			check(t, err)
-			expectEvent(resource, func() { s.patch(resource, list.Items[0].GetName(), `{"status": {"phase": "Edited"}}`) })
-		}
-	})
-}
-
-func TestWatchFiresForEtcd(t *testing.T) {
-	t.Parallel()
-	s := simulate(t, "v1beta2", small, func(c *capisim.ClusterSpec) { c.ManagedEtcd = true })
-	s.prod.Freeze(true)
-	s.target.Cluster.Source.Etcd.Name = "prod-etcd"
-	expectEvent := s.watch(fleet.Step{}, 10)
-	expectEvent(etcdKind, func() { s.mgmt.Edit(etcdKind, "default", "prod-etcd", `{"status": {"ready": false}}`) })
-}
-
-func TestWatchFiresForTheNetworkInTheStepsThatCheckIt(t *testing.T) {
-	t.Parallel()
-	for _, phase := range []fleet.PhaseName{fleet.PhaseCNI, fleet.PhaseVerify} {
-		s := simulate(t, "v1beta2", small)
-		expectEvent := s.watch(fleet.Step{Phase: phase}, 10)
-		expectEvent("the DaemonSet", func() { s.prod.BreakCNI(true) })
 	}
 }

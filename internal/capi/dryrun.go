@@ -23,7 +23,7 @@ func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 	}
 	q, err := m.query(ctx, step.Object)
 	if err == nil {
-		err = m.client.Edit(ctx, q, true, change(step))
+		err = m.client.Edit(ctx, q, nil, true, change(step))
 	}
 	if fault.CodeOf(err) == fault.Refused && !step.Owned && m.denies(ctx, "patch", q) {
 		return nil
@@ -49,7 +49,7 @@ func (m management) dryRunImages(ctx context.Context, p *Planner, plan fleet.Pla
 		if step.Copies() {
 			err = m.dryRunCopy(ctx, q, step)
 		} else {
-			err = m.client.Edit(ctx, q, true, change(step))
+			err = m.client.Edit(ctx, q, nil, true, change(step))
 		}
 		if fault.CodeOf(err) == fault.Refused {
 			return fault.Errorf(fault.Invalid, "a dry run of %s with the new image was refused: %s", step.Object, fault.MessageOf(err))

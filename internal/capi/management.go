@@ -20,6 +20,7 @@ const controlPlaneGroup = "controlplane.cluster.x-k8s.io"
 type management struct {
 	client *kube.Client
 	apis   kube.APIs
+	cached bool // it reads from the caches of a watch, in the workload cluster too
 
 	clients *kube.Clients
 	cluster fleet.Cluster // the workload cluster that the call is about
@@ -38,7 +39,7 @@ func connect(ctx context.Context, clients *kube.Clients, t fleet.Target) (manage
 	if apis.ClusterAPI() == "" {
 		return management{}, fault.Errorf(fault.Unavailable, "the management cluster serves neither v1beta1 nor v1beta2 of Cluster API")
 	}
-	return management{client, apis, clients, t.Cluster}, nil
+	return management{client: client, apis: apis, clients: clients, cluster: t.Cluster}, nil
 }
 
 // connectForStep uses cached API discovery, unless the cache lacks something that the step needs.
@@ -48,7 +49,7 @@ func (d Driver) connectForStep(ctx context.Context, t fleet.Target, step fleet.S
 		return management{}, err
 	}
 	apis, err := client.CachedAPIs(ctx, kube.ClusterAPIGroup, controlPlaneGroup)
-	m := management{client, apis, d.Clients, t.Cluster}
+	m := management{client: client, apis: apis, clients: d.Clients, cluster: t.Cluster}
 	if err == nil && (apis.ClusterAPI() == "" || step.Object.Name != "" && m.unserved(step.Object) != "") {
 		return connect(ctx, d.Clients, t)
 	}
@@ -153,7 +154,11 @@ func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Cl
 	} else if err != nil {
 		return nil, err
 	}
-	return m.clients.For(m.cluster.SecretTarget(kubeconfig))
+	workload, err := m.clients.For(m.cluster.SecretTarget(kubeconfig))
+	if err == nil && m.cached {
+		workload = workload.Cached()
+	}
+	return workload, err
 }
 
 // workloadKubeconfig reads a cluster's kubeconfig Secret. Whoever can write that

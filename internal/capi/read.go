@@ -10,64 +10,83 @@ import (
 	"slipway/internal/kube"
 )
 
-// read fetches one cluster's objects, beginning with its owner outside Cluster API, if it has one.
-func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o objects, err error) {
+// read fetches one cluster's objects, a level at a time. Owners are read before what they own, so the Machines
+// are at least as fresh as the status that they must confirm. The reads in first join those of the top level.
+func (d Driver) read(ctx context.Context, m management, c fleet.Cluster, first ...func() error) (o objects, err error) {
 	var owner Owner
-	var refusal string
 	if d.OwnerResolver != nil {
-		owner, err = d.OwnerResolver.Owner(ctx, m.client, c.Source)
+		first = append(first, func() (err error) { owner, err = d.OwnerResolver.Owner(ctx, m.client, c.Source); return err })
 	}
-	if d.Guard != nil && err == nil {
-		refusal, err = d.Guard(ctx, m.client, c.Source)
+	if d.Guard != nil {
+		first = append(first, func() (err error) { o.guardRefusal, err = d.Guard(ctx, m.client, c.Source); return err })
 	}
-	if err != nil {
-		return o, err
+	readCluster := func() error { return m.readCluster(ctx, c.Source, &o) }
+	if d.OwnerResolver == nil {
+		err = m.client.AtOnce(append(first, readCluster)...)
+	} else if err = m.client.AtOnce(first...); err == nil {
+		err = readCluster()
 	}
-	o, err = m.readObjects(ctx, c.Source)
+	if err == nil {
+		err = m.readOwned(ctx, c.Source, &o)
+	}
 	o.setOwner(owner)
-	o.managedBy, o.imageFields = c.DeclaredTool(), d.ImageFields
-	o.guardRefusal, o.minorOnly = refusal, owner != nil
+	o.managedBy, o.imageFields, o.minorOnly = c.DeclaredTool(), d.ImageFields, owner != nil
 	return o, err
 }
 
-// readObjects fetches one cluster's objects from the API server. Owners are read before
-// what they own, so the Machines are at least as fresh as the status that they must confirm.
-func (m management) readObjects(ctx context.Context, source fleet.Source) (o objects, err error) {
+func (m management) readCluster(ctx context.Context, source fleet.Source, o *objects) (err error) {
 	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.queryFor(source, "clusters")); {
 	case fault.CodeOf(err) == fault.NotFound:
-		return o, fault.Errorf(fault.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
-	case err != nil:
-		return o, err
-	case o.cluster.Meta.UID != source.UID:
-		return o, fault.Errorf(fault.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
+		return fault.Errorf(fault.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
+	case err == nil && o.cluster.Meta.UID != source.UID:
+		return fault.Errorf(fault.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
 	}
-	if err := m.readEtcd(ctx, &o); err != nil {
-		return o, err
+	return err
+}
+
+// readOwned reads what the Cluster owns: etcd, then the groups, and then their machines.
+func (m management) readOwned(ctx context.Context, source fleet.Source, o *objects) error {
+	if err := m.readEtcd(ctx, o); err != nil {
+		return err
 	}
-	if o.controlPlane, err = m.readControlPlane(ctx, o.cluster); err != nil {
-		return o, err
+	if err := m.client.AtOnce(
+		func() (err error) { o.controlPlane, err = m.readControlPlane(ctx, o.cluster); return err },
+		func() (err error) {
+			o.deployments, err = kube.List[deployment](ctx, m.client, m.queryFor(source, "machinedeployments"))
+			return err
+		},
+		func() (err error) { o.pools, err = m.readPools(ctx, source); return err },
+	); err != nil {
+		return err
 	}
-	if o.deployments, err = kube.List[deployment](ctx, m.client, m.queryFor(source, "machinedeployments")); err != nil {
-		return o, err
-	}
-	if o.sets, err = kube.List[machineSet](ctx, m.client, m.queryFor(source, "machinesets")); err != nil {
-		return o, err
-	}
-	if o.machines, err = kube.List[*machine](ctx, m.client, m.queryFor(source, "machines")); err != nil {
-		return o, err
-	}
-	_, served, err := m.pools(ctx)
-	if served {
-		o.pools, err = kube.List[machinePool](ctx, m.client, m.queryFor(source, "machinepools"))
-	}
-	if err != nil {
-		return o, err
+	// The gate takes no MachineSet's word for its Machines, so it needs no order between the two.
+	if err := m.client.AtOnce(
+		func() (err error) {
+			o.sets, err = kube.List[machineSet](ctx, m.client, m.queryFor(source, "machinesets"))
+			return err
+		},
+		func() (err error) {
+			o.machines, err = kube.List[*machine](ctx, m.client, m.queryFor(source, "machines"))
+			return err
+		},
+	); err != nil {
+		return err
 	}
 	// The token in an EKS cluster's Secret expires during an update, and its provider renews it only afterwards.
-	if err := m.readWorkload(ctx, source, &o); err != nil && (!o.isHosted() || o.groups()[0].rolling(time.Now()) == "") {
-		return o, err
+	if err := m.readWorkload(ctx, source, o); err != nil && (!o.isHosted() || o.groups()[0].rolling(time.Now()) == "") {
+		return err
 	}
-	return o, nil
+	return nil
+}
+
+func (m management) readPools(ctx context.Context, source fleet.Source) ([]machinePool, error) {
+	if m.cached && !hasPools(source) { // no watch covers them, and the next fresh read finds one that is new
+		return nil, nil
+	}
+	if _, served, err := m.pools(ctx); !served {
+		return nil, err
+	}
+	return kube.List[machinePool](ctx, m.client, m.queryFor(source, "machinepools"))
 }
 
 func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPlane, error) {

@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,58 @@ func TestNoGateSaysDoneEarlyWhenTheOwnersWereReadBeforeTheMachines(t *testing.T)
 						t.Fatalf("at %s, with owners from %s: %q", f.at, earlier.at, seen.Summary)
 					}
 				}
+			}
+		}
+	})
+}
+
+// The driver reads MachineSets and Machines side by side, so either can be the older.
+func TestNoGateSaysDoneEarlyWhicheverOfMachineSetsAndMachinesIsOlder(t *testing.T) {
+	inEveryTrace(t, func(t *testing.T, tr trace) {
+		r := tr.workers
+		for i := r.patched; i < r.over; i++ {
+			for _, lag := range []int{2, 16} {
+				earlier := tr.frames[max(i-lag, r.patched)]
+				oldSets, oldMachines := earlier, earlier
+				oldSets.machines, oldMachines.sets = tr.frames[i].machines, tr.frames[i].sets
+				if oldSets.observe(r).Verdict == fleet.Done || oldMachines.observe(r).Verdict == fleet.Done {
+					t.Fatalf("at %s, with some objects from %s", tr.frames[i].at, earlier.at)
+				}
+			}
+		}
+	})
+}
+
+// Each frame is what the watch's caches hold after one event.
+func TestARecordedRollIsFollowedFromCachesAndEndedOnlyByAFreshRead(t *testing.T) {
+	inEveryTrace(t, func(t *testing.T, tr trace) {
+		r := tr.controlPlane
+		for _, f := range tr.frames[r.patched:] {
+			u := fleet.Upgrade{
+				State: fleet.Running, Plan: fleet.Plan{Steps: []fleet.Step{r.step, {Phase: fleet.PhaseVerify}}},
+				Progress: []fleet.Progress{{State: fleet.StepRunning, Write: fleet.WriteAccepted}, {State: fleet.StepPending}},
+			}
+			seen := f.observe(r)
+			if kept := u.KeepWaiting(0, seen, time.Now()); kept != (seen.Verdict == fleet.Waiting) || u.Current() != 0 {
+				t.Fatalf("at %s, %q was kept: %t, and the step is %s", f.at, seen.Summary, kept, u.Progress[0].State)
+			}
+		}
+	})
+}
+
+func TestDiscoveryDescribesARecordedRollAlikeFromTrimmedMachines(t *testing.T) {
+	inEveryTrace(t, func(t *testing.T, tr trace) {
+		trimmer, now := newMachineTrimmer(), time.Now()
+		for _, f := range tr.frames {
+			whole, trimmed := f.objects, f.objects
+			trimmed.machines = nil
+			for _, m := range whole.machines {
+				kept := *m
+				trimmer.trim(&kept)
+				trimmed.machines = append(trimmed.machines, &kept)
+			}
+			if want, got := whole.source(now, GroupTemplates{}), trimmed.source(now, GroupTemplates{}); !reflect.DeepEqual(got, want) {
+				t.Fatalf("at %s: got %+v, want %+v", f.at, got, want)
 			}
 		}
 	})

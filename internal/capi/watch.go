@@ -9,7 +9,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// Watch calls changed whenever anything that Observe reads for the step changes.
+// Watch calls changed whenever anything that Observe reads for the step changes, and keeps the caches that Peek reads.
 // It returns when ctx ends, or at once if it cannot begin.
 func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
 	source := t.Cluster.Source
@@ -17,56 +17,73 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 	if err != nil {
 		return err
 	}
-	queries, err := m.watchQueries(ctx, source, step)
+	caches, err := m.stepCaches(ctx, source, step)
 	if err != nil {
 		return err
 	}
 	if d.OwnerResolver != nil {
-		queries = append(queries, d.OwnerResolver.Query(source))
+		kube.AddCache[struct{}](caches, d.OwnerResolver.Query(source))
 	}
-	var watches sync.WaitGroup
+	var network sync.WaitGroup
+	defer network.Wait()
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify || hasPools(source) {
 		workload, err := m.workload(ctx, source)
 		if err != nil {
 			return err
 		}
-		watches.Go(func() { workload.WatchNetwork(ctx, changed) })
+		network.Go(func() { workload.WatchNetwork(ctx, changed) })
 	}
-	for _, q := range queries {
-		watches.Go(func() { kube.Watch(ctx, m.client, q, changed) })
-	}
-	watches.Wait()
+	caches.Follow(ctx, changed)
 	return nil
 }
 
-func (m management) watchQueries(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
-	queries := []kube.Query{m.queryFor(source, "clusters"), m.queryFor(source, "machinedeployments"), m.queryFor(source, "machinesets"), m.queryFor(source, "machines")}
-	kind := kubeadmKind
-	if i := slices.IndexFunc(source.Groups, func(g fleet.Group) bool { return g.ControlPlane }); i >= 0 {
-		kind = source.Groups[i].Kind
+// Peek is Observe on the caches of Watch. It reports false if they are not current, or if it fails.
+func (d Driver) Peek(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, bool) {
+	m, err := d.connectForStep(ctx, t, step)
+	if err != nil || !kube.IsCached[*machine](m.client, m.queryFor(t.Cluster.Source, "machines")) {
+		return fleet.Observation{}, false
 	}
-	controlPlanes, served, err := m.controlPlanes(ctx, kind)
-	if served {
-		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
-		queries = append(queries, controlPlanes)
-	}
+	m.client, m.cached = m.client.Cached(), true
+	seen, err := d.observe(ctx, m, t.Cluster, step)
+	return seen, err == nil
+}
+
+// stepCaches has the queries and the types that an observation reads with, since a cache answers no others.
+func (m management) stepCaches(ctx context.Context, source fleet.Source, step fleet.Step) (*kube.Caches, error) {
+	caches := kube.NewCaches(m.client)
+	kube.AddCache[cluster](caches, m.queryFor(source, "clusters"))
+	kube.AddCache[deployment](caches, m.queryFor(source, "machinedeployments"))
+	kube.AddCache[machineSet](caches, m.queryFor(source, "machinesets"))
+	kube.AddCache[*machine](caches, m.queryFor(source, "machines"))
 	if hasPools(source) {
-		queries = append(queries, m.queryFor(source, "machinepools"))
+		kube.AddCache[machinePool](caches, m.queryFor(source, "machinepools"))
 	}
 	if etcd := source.Etcd.Name; etcd != "" {
-		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
+		kube.AddCache[etcdCluster](caches, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
 	}
+	known := fleet.Group{Kind: kubeadmKind} // without a name, the query selects the whole namespace
+	if i := slices.IndexFunc(source.Groups, func(g fleet.Group) bool { return g.ControlPlane }); i >= 0 {
+		known = source.Groups[i]
+	}
+	q, served, err := m.controlPlanes(ctx, known.Kind)
 	if err != nil {
 		return nil, err
 	}
-	for _, template := range awaitedTemplates(step) {
-		q, err := m.query(ctx, template)
+	if q.Namespace, q.Name = source.Namespace, known.Name; served {
+		kube.AddCache[*controlPlane](caches, q)
+	}
+	documents := awaitedTemplates(step)
+	if !step.Copies() && step.Object.Name != "" && m.unserved(step.Object) == "" {
+		documents = append(documents, step.Object)
+	}
+	for _, object := range documents {
+		q, err := m.query(ctx, object)
 		if err != nil {
 			return nil, err
 		}
-		queries = append(queries, q)
+		kube.AddCache[kube.Document](caches, q)
 	}
-	return queries, nil
+	return caches, nil
 }
 
 // awaitedTemplates returns the templates that a tool is to create during the step. Any other copy is done once written.

@@ -69,7 +69,11 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		return fleet.Observation{}, err
 	}
 	m.snapshot, m.writeErr = &fresh, nil
-	seen, err := fresh.evaluate(ctx, d.Clients, t, step)
+	client, err := d.Clients.For(t)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	seen, err := fresh.evaluate(ctx, client, t, step)
 	switch {
 	case err != nil, waits(step, seen):
 		m.backOff(d.poll)
@@ -107,7 +111,14 @@ func (m *stepCache) evaluateCached(ctx context.Context, clients *kube.Clients, t
 	if m.snapshot == nil {
 		return fleet.Observation{Verdict: fleet.NotStarted}, nil
 	}
-	seen, err := m.snapshot.evaluate(ctx, clients, t, step)
+	client, err := clients.For(t)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	seen, err := m.snapshot.evaluate(ctx, client.Cached(), t, step)
+	if err == nil && seen.Verdict == fleet.NotStarted && step.Tool != "" { // a person is asked only on a fresh read of the cluster
+		seen, err = m.snapshot.evaluate(ctx, client, t, step)
+	}
 	if m.writeErr != nil && seen.Verdict == fleet.NotStarted {
 		why := fault.MessageOf(m.writeErr)
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting to write to %s again: %s", step.Object, why)
@@ -117,21 +128,19 @@ func (m *stepCache) evaluateCached(ctx context.Context, clients *kube.Clients, t
 }
 
 // evaluate combines what EKS reports with what the cluster itself shows.
-func (r *snapshot) evaluate(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (r *snapshot) evaluate(ctx context.Context, client *kube.Client, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen := r.gate(step, t.Cluster.Hosted.Endpoint)
 	if why := r.ownerConflict(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
 		return fleet.Drifted.Because("%s", why), nil
 	}
-	client, err := clients.For(t)
 	switch {
-	case err != nil:
-		return fleet.Observation{}, err
 	case step.Phase == fleet.PhaseWorkers:
 		return r.evaluateGroup(ctx, client, step, t.Cluster.MachinesOf(step.Object), seen)
 	case seen.Verdict != fleet.Done:
 		return seen, nil
 	}
 	var confirmed fleet.Observation
+	var err error
 	switch step.Object.Kind {
 	case clusterKind:
 		confirmed, err = confirmControlPlane(ctx, client, step)
@@ -150,6 +159,11 @@ func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.St
 		return fleet.Waiting.Because("Waiting for the control plane: EKS has it at %s, and its API server still answers as %s", step.Version, running), err
 	}
 	return fleet.Done.Because("The control plane runs %s", running), nil
+}
+
+// Peek reports false, since EKS has no watch. Observe itself waits on its last answer from EKS, and on the cached Nodes.
+func (*Driver) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Observation, bool) {
+	return fleet.Observation{}, false
 }
 
 // Watch calls changed when Observe may have news for the step, until ctx ends. EKS has no watch API, so it also fires on a timer.

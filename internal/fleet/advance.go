@@ -14,19 +14,48 @@ type Next int
 
 // The runner's next actions.
 const (
-	Wait         Next = iota // until something changes
-	Write                    // store the upgrade, then apply the step, or push, open or merge its pull request
-	Observe                  // observe the next step at once
-	RunPreflight             // run preflight, record that, and observe again
-	RunChecks                // run the checks that DueChecks names, record that, and observe again
+	Wait              Next = iota // until something changes
+	Write                         // store the upgrade, then apply the step, or push, open or merge its pull request
+	Observe                       // observe the next step at once
+	RunPreflight                  // run preflight, record that, and observe again
+	RunEarlyPreflight             // run preflight for the workers, record that with RecordEarlyPreflight, and observe again
+	RunChecks                     // run the checks that DueChecks names, record that, and observe again
 )
 
-// Advance records an observation of a step and decides what follows. It is the
+// Advance records a fresh observation of a step and decides what follows. It is the
 // only place that allows a write.
 func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a user acted while the cluster was being read
 	}
+	u.Progress[step].ReadAt = now
+	return u.advance(step, seen, now)
+}
+
+// KeepWaiting records an observation that was made from caches, and reports whether all that follows from it is to wait as before.
+// If not, the caller must discard the upgrade and observe afresh: a cache may say "not yet", and nothing else.
+func (u *Upgrade) KeepWaiting(step int, cached Observation, now time.Time) bool {
+	if !u.NeedsReconcile() || step != u.Current() {
+		return false
+	}
+	p := &u.Progress[step]
+	state, write, asked := u.State, p.Write, p.AwaitsCommit
+	return (cached.Verdict == Waiting || cached.Verdict == NotStarted && asked) && u.advance(step, cached, now) == Wait &&
+		u.NeedsReconcile() && u.State == state && p.Write == write && p.AwaitsCommit == asked && step == u.Current()
+}
+
+// StepsToNextWrite returns the current step, and those that follow it up to the next that has a write.
+func (u *Upgrade) StepsToNextWrite() []Step {
+	steps := []Step{u.Step(u.Current())}
+	for i := u.Current() + 1; i < len(u.Plan.Steps); i++ {
+		if steps = append(steps, u.Step(i)); len(u.Plan.Steps[i].Changes) > 0 || u.Plan.Steps[i].Copies() {
+			break
+		}
+	}
+	return steps
+}
+
+func (u *Upgrade) advance(step int, seen Observation, now time.Time) Next {
 	if u.rereadPull(seen) {
 		return Observe
 	}
@@ -73,6 +102,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		}
 		if u.HeldByCheck() && len(u.DueChecks(now)) > 0 {
 			return RunChecks
+		}
+		if u.beginEarlyPreflight() {
+			return RunEarlyPreflight
 		}
 	case Drifted:
 		u.startStep(now)

@@ -49,6 +49,8 @@ type Observation struct {
 	JobFailed bool   // that job failed or was rolled back
 	LastJob   string // for a step that has not started, the ID of the last job on its object
 	Sync      Sync   // set only while the cluster lacks some of a change that a tool applies
+	// Object is the object of a step that has not started, as it was read and in the driver's own format. It saves Apply a read.
+	Object []byte
 }
 
 // MachineState is a machine's part in a roll.

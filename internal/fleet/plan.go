@@ -128,6 +128,7 @@ type Step struct {
 	HadCNI          bool            `json:"-"` // the cluster had a known CNI before the first write
 	Size            int             `json:"-"` // machines beyond this number come from a scale-up, and are not waited for; zero means no limit
 	NewestNode      time.Time       `json:"-"` // Nodes created after this are not waited for; zero means no limit
+	Observed        []byte          `json:"-"` // for Apply, the Object of the observation that allowed the write
 }
 
 // WriteAttempt is one attempt at a write that the provider runs as an asynchronous job.

@@ -20,6 +20,7 @@ type Preflight struct {
 	// Final is set if the checks ran just before the write of Step, and no user has acted since.
 	Final     bool              `json:"final,omitempty"`
 	Step      int               `json:"step,omitempty"`
+	Early     EarlyRun          `json:"early,omitempty"`
 	Overrides []BlockerOverride `json:"overrides,omitempty"`
 	Pending   PendingCheck      `json:"pending,omitzero"`
 
@@ -191,8 +192,11 @@ func (u *Upgrade) checkpoint() string {
 
 // preflightPassed reports whether preflight allows a write now.
 func (u *Upgrade) preflightPassed(now time.Time) bool {
-	p := u.Preflight
-	return !u.atCheckpoint() || p.Final && p.Step == u.Current() && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
+	p, lifetime := u.Preflight, preflightLifetime
+	if p.Early == EarlyPassed {
+		lifetime = earlyLifetime
+	}
+	return !u.atCheckpoint() || p.Final && p.Step == u.Current() && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < lifetime
 }
 
 // RecordPreflight records the run of preflight that Advance asked for.
@@ -202,6 +206,9 @@ func (u *Upgrade) RecordPreflight(results []Result, now time.Time) {
 	}
 	u.markReachable(now)
 	u.Checks.restart(now)
+	if u.Preflight.Early == EarlyPassed {
+		u.Preflight.Early = EarlyTried
+	}
 	if u.Preflight.waitForFreshData(results, now) {
 		u.Status = u.pendingStatus()
 		return

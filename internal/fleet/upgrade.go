@@ -97,6 +97,7 @@ type Progress struct {
 	Want      int          `json:"want,omitempty"`
 	StartedAt time.Time    `json:"startedAt,omitzero"`
 	EndedAt   time.Time    `json:"endedAt,omitzero"`
+	ReadAt    time.Time    `json:"readAt,omitzero"` // of the last observation that used no cache
 
 	AwaitsCommit bool         `json:"awaitsCommit,omitempty"` // a user was asked for the change, and has not made it yet
 	AskedAt      time.Time    `json:"askedAt,omitzero"`

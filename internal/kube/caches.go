@@ -26,19 +26,24 @@ type untypedCache interface {
 	cache.Controller
 	state(synced bool, now time.Time) (current bool, stale fleet.Staleness)
 	undecodable() []Undecodable
+	count() int
 }
 
 // NewCaches returns an empty set.
 func NewCaches(c *Client) *Caches { return &Caches{client: c, dirty: make(chan struct{}, 1)} }
 
 // AddCache adds a cache to the set, and returns a function that lists its objects, in no order.
-func AddCache[T any](set *Caches, q Query) func() []*T {
+func AddCache[T any](set *Caches, q Query) func() []*T { return AddTrimmedCache[T](set, q, nil) }
+
+// AddTrimmedCache is AddCache for objects that are many. Trim drops what is not needed from each, before it is stored.
+func AddTrimmedCache[T any](set *Caches, q Query, trim func(*T)) func() []*T {
 	set.required = append(set.required, q)
-	return addCache[T](set, q)
+	return addCache(set, q, trim)
 }
 
-func addCache[T any](set *Caches, q Query) func() []*T {
+func addCache[T any](set *Caches, q Query, trim func(*T)) func() []*T {
 	objects := newObjectCache[T](set.client, q, set.Changed)
+	objects.trim = trim
 	set.all, set.resources = append(set.all, objects), append(set.resources, q.Resource.String())
 	return objects.items
 }
@@ -55,7 +60,7 @@ func AddOptionalCache[T any](ctx context.Context, set *Caches, q Query, served b
 	} else if err != nil {
 		return none, "", err
 	}
-	return addCache[T](set, q), "", nil
+	return addCache[T](set, q, nil), "", nil
 }
 
 // CheckAccess checks that every cache may list its objects, and returns the resources that the set watches.
@@ -114,6 +119,11 @@ const (
 // A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
 // Run returns when ctx ends or report fails.
 func (set *Caches) Run(ctx context.Context, minInterval time.Duration, report func(SyncState) error) error {
+	// A report covers every object, so without a pause a large, busy fleet would use a whole core.
+	return set.run(ctx, func(took time.Duration) time.Duration { return max(minInterval, min(pauseFactor*took, maxPause)) }, report)
+}
+
+func (set *Caches) run(ctx context.Context, pause func(took time.Duration) time.Duration, report func(SyncState) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -152,9 +162,8 @@ func (set *Caches) Run(ctx context.Context, minInterval time.Duration, report fu
 		if err := report(now); err != nil {
 			return err
 		}
-		// A report covers every object, so without a pause a large, busy fleet would use a whole core.
 		select {
-		case <-time.After(max(minInterval, min(pauseFactor*time.Since(began), maxPause))):
+		case <-time.After(pause(time.Since(began))):
 		case <-ctx.Done():
 		}
 	}

@@ -1,43 +1,38 @@
 package kube
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"log/slog"
 	"net/http"
-	"reflect"
 	goruntime "runtime"
 	"sync/atomic"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
-const (
-	fieldManager = "slipway"
-	pageSize     = 500
-)
+const pageSize = 500
 
-// Client talks to one API server. Every read of an object goes to the server, never to a
-// cache, and every error is a [fault.Error]. [Clients] keeps one for each cluster.
+// Client talks to one API server. Every read of an object goes to the server, except in the [Client.Cached] view,
+// and every error is a [fault.Error]. [Clients] keeps one for each cluster.
 type Client struct {
 	*transport
-	rest    rest.Interface
-	dynamic dynamic.Interface
-	mapper  atomic.Pointer[restMapper] // nil until discovery has been read, and after it is invalidated
+	rest     rest.Interface
+	dynamic  dynamic.Interface
+	mapper   *atomic.Pointer[restMapper] // holds nil until discovery has been read, and after it is invalidated
+	followed *followedCaches
+	cached   bool
 }
 
 // Connect builds a client from the allowed fields of a kubeconfig's only or current context.
@@ -64,7 +59,7 @@ func newClient(t *transport) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{transport: t, rest: client, dynamic: dynamic.New(client)}
+	c := &Client{transport: t, rest: client, dynamic: dynamic.New(client), mapper: new(atomic.Pointer[restMapper]), followed: new(followedCaches)}
 	// A client that was dropped would otherwise leave its connection open for 90 s.
 	goruntime.AddCleanup(c, (*transport).Close, t)
 	return c, nil
@@ -86,6 +81,20 @@ func (c *Client) shortLived() (*Client, error) {
 	config := *c.config
 	config.NextProtos = []string{"http/1.1"}
 	return newClient(&transport{config: &config, proxy: c.proxy, token: c.token})
+}
+
+// AtOnce makes reads that do not depend on each other, and returns the error of the first in the list that failed.
+// A short-lived client makes them in turn, since each would need a connection of its own.
+func (c *Client) AtOnce(reads ...func() error) error {
+	if len(c.config.NextProtos) > 0 {
+		for _, read := range reads {
+			if err := read(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return cmp.Or(safely.Each(reads, len(reads), func(_ int, read func() error) error { return read() })...)
 }
 
 // Query selects objects of one resource. Zero fields select everything.
@@ -112,6 +121,9 @@ func (c *Client) resource(q Query) dynamic.ResourceInterface {
 
 // Get reads the named object into a struct that has only the fields in use. A refusal by RBAC is a [DeniedError].
 func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
+	if found, ok := listCached[T](c, q); ok && len(found) == 1 {
+		return found[0], nil
+	}
 	var object T
 	found, err := c.resource(q).Get(ctx, q.Name, metav1.GetOptions{})
 	if err != nil {
@@ -122,7 +134,10 @@ func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
 
 // List returns all the selected objects, or none if it fails.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
-	var objects []T
+	objects, ok := listCached[T](c, q)
+	if ok {
+		return objects, nil
+	}
 	if err := each(ctx, c, q, maxListed, func(object T) { objects = append(objects, object) }); err != nil {
 		return nil, err
 	}
@@ -147,31 +162,11 @@ func (c *Client) MayList(ctx context.Context, q Query) error {
 	return err
 }
 
-// MayPatch checks that the named object can be patched, by a dry run that changes nothing.
-func (c *Client) MayPatch(ctx context.Context, q Query) error {
-	_, err := c.resource(q).Patch(ctx, q.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
-	return c.explain(err)
-}
-
-// Create creates an object, and returns it as stored. A dry run passes the schema and admission, and stores nothing.
-func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured, dryRun bool) (Document, error) {
-	options := metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRunOption(dryRun)}
-	stored, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, options)
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	return stored.Object, nil
-}
-
-func dryRunOption(dryRun bool) []string {
-	if dryRun {
-		return []string{metav1.DryRunAll}
-	}
-	return nil
-}
-
 // Read fetches the whole named object. It lists by name, so it needs no permission beyond those of a watch.
 func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
+	if found, ok := listCached[Document](c, q); ok && len(found) == 1 {
+		return found[0], nil
+	}
 	found, err := c.resource(q).List(ctx, q.withSelectors(metav1.ListOptions{}))
 	if err != nil {
 		return nil, c.explain(err)
@@ -180,37 +175,6 @@ func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
 		return nil, fault.Errorf(fault.NotFound, "%s %s does not exist", q.Resource.Resource, display.Sanitize(q.Name))
 	}
 	return found.Items[0].Object, nil
-}
-
-// Edit applies change to the named object and patches it with the difference. The patch carries the
-// resourceVersion that change saw, so after a conflict change is called again.
-// A dry run passes admission, and stores nothing.
-func (c *Client) Edit(ctx context.Context, q Query, dryRun bool, change func(Document) error) error {
-	options := metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRunOption(dryRun)}
-	return c.explain(retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		patch, err := c.patchFor(ctx, q, change)
-		if err == nil && patch != nil {
-			_, err = c.resource(q).Patch(ctx, q.Name, types.MergePatchType, patch, options)
-		}
-		return err
-	}))
-}
-
-// patchFor returns nil if change leaves the object as it is.
-func (c *Client) patchFor(ctx context.Context, q Query, change func(Document) error) ([]byte, error) {
-	read, err := c.Read(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	changed := Document(runtime.DeepCopyJSON(read))
-	if err := change(changed); err != nil || reflect.DeepEqual(read, changed) {
-		return nil, err
-	}
-	unstructured.RemoveNestedField(read, "metadata", "resourceVersion") // so that the patch includes it
-	before, err1 := json.Marshal(read)
-	after, err2 := json.Marshal(changed)
-	patch, err3 := jsonpatch.CreateMergePatch(before, after)
-	return patch, errors.Join(err1, err2, err3)
 }
 
 // WithLog sends client-go's log lines for requests under ctx to log, but only when debug

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,10 +40,10 @@ var knownCNIs = map[string]string{
 
 // listCNI lists the DaemonSets of the known CNIs, and Cilium's operator.
 func (c *Client) listCNI(ctx context.Context) (agents []daemonSet, operators []deployment, err error) {
-	if agents, err = List[daemonSet](ctx, c, daemonSetsQuery); err != nil {
-		return nil, nil, err
-	}
-	operators, err = List[deployment](ctx, c, ciliumOperatorQuery)
+	err = c.AtOnce(
+		func() (err error) { agents, err = List[daemonSet](ctx, c, daemonSetsQuery); return err },
+		func() (err error) { operators, err = List[deployment](ctx, c, ciliumOperatorQuery); return err },
+	)
 	return slices.DeleteFunc(agents, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" }), operators, err
 }
 
@@ -94,13 +93,13 @@ func (i Inspector) CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, 
 	return seen
 }
 
-// WatchNetwork calls changed whenever a Node, or a workload that ReadNetwork reads, changes. It returns when ctx ends.
+// WatchNetwork follows the Nodes, and the workloads that ReadNetwork reads, until ctx ends. See [Caches.Follow].
 func (c *Client) WatchNetwork(ctx context.Context, changed func()) {
-	var watches sync.WaitGroup
-	for _, q := range []Query{nodesQuery, daemonSetsQuery, ciliumOperatorQuery} {
-		watches.Go(func() { Watch(ctx, c, q, changed) })
-	}
-	watches.Wait()
+	caches := NewCaches(c)
+	AddCache[node](caches, nodesQuery)
+	AddCache[daemonSet](caches, daemonSetsQuery)
+	AddCache[deployment](caches, ciliumOperatorQuery)
+	caches.Follow(ctx, changed)
 }
 
 // RunsCNI reports whether the pod is a known CNI's agent, or Cilium's operator.

@@ -122,7 +122,7 @@ func edit(t *testing.T, value string, dryRun bool, conflicts int64) (patches []s
 			reply(w, http.StatusOK, `{"apiVersion": "v1", "kind": "Node"}`)
 		}
 	}))
-	err = c.Edit(t.Context(), narrowQuery, dryRun, func(d Document) error { return d.Set("spec.a", value) })
+	err = c.Edit(t.Context(), narrowQuery, nil, dryRun, func(d Document) error { return d.Set("spec.a", value) })
 	for len(sent) > 0 {
 		patches = append(patches, <-sent)
 	}

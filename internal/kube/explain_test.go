@@ -20,7 +20,7 @@ func wantEveryCallFails(ctx context.Context, t *testing.T, c *Client, code fault
 	_, listErr := c.Nodes(ctx)
 	_, discoveryErr := c.APIs(ctx)
 	_, createErr := c.Create(ctx, one.Resource, &unstructured.Unstructured{}, false)
-	for _, err := range []error{getErr, listErr, discoveryErr, c.Edit(ctx, one, false, nil), c.MayPatch(ctx, one), createErr} {
+	for _, err := range []error{getErr, listErr, discoveryErr, c.Edit(ctx, one, nil, false, nil), c.MayPatch(ctx, one), createErr} {
 		wantError(t, err, code, causes...)
 	}
 }

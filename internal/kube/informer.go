@@ -26,7 +26,8 @@ type objectCache[T any] struct {
 	client *Client
 	query  Query
 	store  cache.Store
-	limit  int // in bytes
+	limit  int      // in bytes
+	trim   func(*T) // nil keeps all that T has
 
 	mu        sync.Mutex
 	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
@@ -55,7 +56,7 @@ func (entry *cacheEntry[T]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: entry.namespace, Name: entry.name, ResourceVersion: entry.resourceVersion}
 }
 
-func newCacheEntry[T any](full *unstructured.Unstructured) *cacheEntry[T] {
+func (c *objectCache[T]) newEntry(full *unstructured.Unstructured) *cacheEntry[T] {
 	trimManagedFields(full.Object)
 	shareStrings(full.Object)
 	entry := &cacheEntry[T]{namespace: full.GetNamespace(), name: full.GetName(), resourceVersion: full.GetResourceVersion()}
@@ -66,6 +67,9 @@ func newCacheEntry[T any](full *unstructured.Unstructured) *cacheEntry[T] {
 		}
 		meta := Meta{Namespace: entry.namespace, Name: entry.name, UID: string(full.GetUID()), Labels: full.GetLabels()}
 		entry.undecodable = &Undecodable{full.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
+	}
+	if c.trim != nil {
+		c.trim(&entry.value)
 	}
 	entry.size = sizeOf(reflect.ValueOf(entry)) + referencedSize(reflect.ValueOf(entry.value)) + referencedSize(reflect.ValueOf(entry.undecodable)) + len(entry.namespace) + len(entry.name) + len(entry.resourceVersion)
 	return entry
@@ -104,12 +108,25 @@ func newObjectCache[T any](client *Client, q Query, changed func()) *objectCache
 	return c
 }
 
+func (c *objectCache[T]) entries() []*cacheEntry[T] {
+	all := c.store.List()
+	entries := make([]*cacheEntry[T], 0, len(all))
+	for _, item := range all {
+		if entry, ok := item.(*cacheEntry[T]); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func (c *objectCache[T]) count() int { return len(c.store.ListKeys()) }
+
 // items returns the objects that could be decoded, in no order. Callers must not modify them.
 func (c *objectCache[T]) items() []*T {
-	all := c.store.List()
-	items := make([]*T, 0, len(all))
-	for _, item := range all {
-		if entry, ok := item.(*cacheEntry[T]); ok && entry.undecodable == nil {
+	entries := c.entries()
+	items := make([]*T, 0, len(entries))
+	for _, entry := range entries {
+		if entry.undecodable == nil {
 			items = append(items, &entry.value)
 		}
 	}
@@ -117,17 +134,12 @@ func (c *objectCache[T]) items() []*T {
 }
 
 func (c *objectCache[T]) undecodable() (found []Undecodable) {
-	for _, item := range c.store.List() {
-		if entry, ok := item.(*cacheEntry[T]); ok && entry.undecodable != nil {
+	for _, entry := range c.entries() {
+		if entry.undecodable != nil {
 			found = append(found, *entry.undecodable)
 		}
 	}
 	return found
-}
-
-// Watch calls changed whenever a selected object changes, until ctx ends. It reconnects by itself.
-func Watch(ctx context.Context, c *Client, q Query, changed func()) {
-	newObjectCache[struct{}](c, q, changed).RunWithContext(ctx)
 }
 
 // list trims each page as it arrives. client-go would first collect all the whole objects.
@@ -147,7 +159,7 @@ func (c *objectCache[T]) list(ctx context.Context, options metav1.ListOptions) (
 	}
 	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: full.GetResourceVersion(), Continue: full.GetContinue()}}
 	for _, object := range full.Items {
-		entry := newCacheEntry[T](&object)
+		entry := c.newEntry(&object)
 		if c.usedBytes += entry.size; c.usedBytes > c.limit {
 			return nil, c.fail(errListTooLarge(c.query.Resource.Resource, c.limit), "list")
 		}
@@ -158,10 +170,8 @@ func (c *objectCache[T]) list(ctx context.Context, options metav1.ListOptions) (
 
 func (c *objectCache[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	held := 0
-	for _, item := range c.store.List() {
-		if entry, ok := item.(*cacheEntry[T]); ok {
-			held += entry.size
-		}
+	for _, entry := range c.entries() {
+		held += entry.size
 	}
 	c.mu.Lock()
 	streamedTooMuch := options.SendInitialEvents != nil && c.usedBytes > c.limit // failing makes client-go fall back to a list
@@ -185,7 +195,7 @@ func (c *objectCache[T]) transform(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	entry := newCacheEntry[T](full)
+	entry := c.newEntry(full)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.usedBytes += entry.size; c.usedBytes > c.limit && c.openWatch != nil {

@@ -168,7 +168,7 @@ func TestACacheBeginsFromTheNewestList(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusUnprocessableEntity)
 	})
-	Watch(ctx, clientOf(t, server), nodesQuery, func() {})
+	newObjectCache[node](clientOf(t, server), nodesQuery, func() {}).RunWithContext(ctx)
 	close(asked)
 	revision, listed := <-asked
 	wantEqual(t, listed, true)

@@ -85,7 +85,7 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 		CredentialExpires: c.credentialExpires(),
 		Fingerprint:       c.fingerprint(),
 	}
-	nodes, err := c.Nodes(ctx)
+	nodes, err := c.nodeSummaries(ctx)
 	if err != nil {
 		report.NodesProblem = fault.MessageOf(err)
 	}
@@ -96,4 +96,13 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 		}
 	}
 	return report, nodes, nil
+}
+
+// Nodes reads every Node whole. Those that Inspect returns may not show that they are being removed.
+func (i Inspector) Nodes(ctx context.Context, t fleet.Target) ([]fleet.Node, error) {
+	c, err := i.For(t)
+	if err != nil {
+		return nil, err
+	}
+	return c.Nodes(ctx)
 }

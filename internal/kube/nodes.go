@@ -92,6 +92,10 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	return describeNodes(found), nil
+}
+
+func describeNodes(found []node) []fleet.Node {
 	nodes := make([]fleet.Node, len(found))
 	for i, n := range found {
 		_, controlPlane := n.Meta.Labels["node-role.kubernetes.io/control-plane"]
@@ -112,5 +116,5 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes, nil
+	return nodes
 }

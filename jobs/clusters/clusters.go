@@ -29,6 +29,8 @@ type Inspector interface {
 	Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error)
 	// Utilities reads the health of the Deployments in each namespace of shared services.
 	Utilities(ctx context.Context, t fleet.Target, namespaces []string) []fleet.Utility
+	// Nodes reads more of each Node than Inspect may.
+	Nodes(context.Context, fleet.Target) ([]fleet.Node, error)
 	// CNI observes the network plugin's health. A failed read counts as unhealthy.
 	CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) fleet.Observation
 	// Forget drops a cached client.

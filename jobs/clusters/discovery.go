@@ -31,18 +31,38 @@ func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, see
 	}
 	watchKey := strings.Join(seen.watchable, " ") + seen.target.CredentialsDigest()
 	s.watches.Ensure(ctx, management.ID, watchKey, func(ctx context.Context) error {
+		var previous fleet.Listing
 		err := s.options.Discoverer.WatchClusters(ctx, seen.target, func(listing fleet.Listing) error {
 			if listing.Complete {
 				lastSeen = s.Now()
 			} else {
 				listing.Stale.Since = lastSeen
 			}
-			return s.applyListing(ctx, management.ID, listing)
+			changed, only := changedSources(previous, listing)
+			if previous = listing; !only {
+				return s.applyListing(ctx, management.ID, listing)
+			}
+			return s.applyChanges(ctx, management.ID, listing, changed)
 		})
 		stopped := fleet.Staleness{Since: lastSeen, Why: "discovery has stopped: " + fault.MessageOf(err)}
 		return errors.Join(err, s.applyListing(ctx, management.ID, fleet.Listing{Stale: stopped}))
 	})
 	return nil
+}
+
+// changedSources returns the UIDs of the Cluster objects that differ between two listings, and reports whether nothing else does.
+func changedSources(before, after fleet.Listing) (uids []string, only bool) {
+	if !before.Complete || !after.Complete || !before.Stale.IsZero() || !after.Stale.IsZero() || len(before.Sources) != len(after.Sources) {
+		return nil, false
+	}
+	for i, source := range after.Sources {
+		if source.UID != before.Sources[i].UID {
+			return nil, false
+		} else if !sameSource(before.Sources[i], source) {
+			uids = append(uids, source.UID)
+		}
+	}
+	return uids, true
 }
 
 // applyListing updates the database to match a listing of a management cluster's Cluster objects.
@@ -56,42 +76,74 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 		if err != nil {
 			return err
 		}
-		m := newListingMatcher(management, listing, tx.Now())
-		var changed []fleet.Cluster
-		var orphans []string
-		for _, c := range stored {
-			switch differs, gone := m.update(&c); {
-			case gone:
-				orphans = append(orphans, c.ID)
-				fallthrough
-			case differs:
-				changed = append(changed, c)
-			}
-		}
-		// Add new objects first, since one of them may replace an object that was deleted.
-		for _, source := range m.unknown() {
-			if err := tx.add(ctx, fleet.Copy{ManagementID: management.ID, ManagementName: management.Name, Source: source}); err != nil {
-				return err
-			}
-		}
-		for _, c := range changed {
-			switch {
-			case slices.Contains(orphans, c.ID):
-				err = tx.orphan(ctx, &c, fmt.Sprintf("%s is no longer in %s", c.Source.Object(), management.Name))
-			case c.Discovered() && c.Source.Stale.IsZero() && len(c.Discovery.Copies) == 0:
-				err = tx.SaveCluster(ctx, c) // the common case during a roll; the probe that follows updates the warnings
-			default:
-				err = tx.store(ctx, &c)
-			}
-			if err != nil {
-				return err
-			}
-			if listing.Complete {
-				tx.enqueue(c.ID) // its Nodes have probably changed too
-			}
-		}
-		return nil
+		return tx.matchListing(ctx, management, newListingMatcher(management, listing, tx.Now()), stored)
 	})
+}
+
+// applyChanges is applyListing for the objects with these UIDs alone, so that a roll of one cluster does not read every other.
+func (s *Service) applyChanges(ctx context.Context, managementID string, listing fleet.Listing, uids []string) error {
+	if len(uids) == 0 {
+		return nil
+	}
+	return s.update(ctx, func(tx *clusterTx) error {
+		management, err := tx.recordWatchState(ctx, managementID, listing.Stale)
+		if err != nil {
+			return err
+		}
+		stored, err := tx.DiscoveredAs(ctx, managementID, uids)
+		if err != nil {
+			return err
+		}
+		m := newListingMatcher(management, listing, tx.Now())
+		m.Sources = make([]fleet.Source, len(uids)) // no other can be unknown
+		for i, uid := range uids {
+			m.Sources[i] = m.unmatched[uid]
+		}
+		return tx.matchListing(ctx, management, m, stored)
+	})
+}
+
+func (tx *clusterTx) matchListing(ctx context.Context, management fleet.Cluster, m listingMatcher, stored []fleet.Cluster) (err error) {
+	var changed []fleet.Cluster
+	var orphans []string
+	for _, c := range stored {
+		switch differs, gone := m.update(&c); {
+		case gone:
+			orphans = append(orphans, c.ID)
+			fallthrough
+		case differs:
+			changed = append(changed, c)
+		}
+	}
+	// Add new objects first, since one of them may replace an object that was deleted.
+	for _, source := range m.unknown() {
+		if err := tx.add(ctx, fleet.Copy{ManagementID: management.ID, ManagementName: management.Name, Source: source}); err != nil {
+			return err
+		}
+	}
+	for _, c := range changed {
+		switch {
+		case slices.Contains(orphans, c.ID):
+			err = tx.orphan(ctx, &c, fmt.Sprintf("%s is no longer in %s", c.Source.Object(), management.Name))
+		case c.Discovered() && c.Source.Stale.IsZero() && len(c.Discovery.Copies) == 0:
+			err = tx.SaveCluster(ctx, c) // the common case during a roll; the probe that follows updates the warnings
+		default:
+			err = tx.store(ctx, &c)
+		}
+		if err != nil {
+			return err
+		}
+		if m.Complete {
+			tx.enqueueAfter(c.ID, min(reprobeDelay(c), tx.options.Interval)) // its Nodes have probably changed too
+		}
+	}
+	return nil
+}
+
+// reprobeDelay spaces out the probes of a large cluster, whose objects change every few seconds during a roll.
+func reprobeDelay(c fleet.Cluster) time.Duration {
+	const perHundredNodes = 3 * time.Second
+	return time.Duration(c.Report.Nodes/100) * perHundredNodes
 }
 
 // recordWatchState records whether a management cluster's watch is stale, and returns that cluster.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway/db"
 	"slipway/internal/account"
@@ -18,7 +19,12 @@ import (
 type clusterTx struct {
 	*Service
 	db.Tx
-	due []string // the clusters to probe after the commit
+	due []dueProbe // after the commit
+}
+
+type dueProbe struct {
+	id    string
+	delay time.Duration
 }
 
 func (s *Service) update(ctx context.Context, change func(*clusterTx) error) error {
@@ -26,13 +32,17 @@ func (s *Service) update(ctx context.Context, change func(*clusterTx) error) err
 	if err := s.DB.Update(ctx, func(inner db.Tx) error { tx.Tx = inner; return change(tx) }); err != nil {
 		return err
 	}
-	for _, id := range tx.due {
-		s.queue.Add(id)
+	for _, probe := range tx.due {
+		s.queue.AddAfter(probe.id, probe.delay)
 	}
 	return nil
 }
 
-func (tx *clusterTx) enqueue(id string) { tx.due = append(tx.due, id) }
+func (tx *clusterTx) enqueue(id string) { tx.enqueueAfter(id, 0) }
+
+func (tx *clusterTx) enqueueAfter(id string, delay time.Duration) {
+	tx.due = append(tx.due, dueProbe{id, delay})
+}
 
 // Adopt switches a cluster to another of its Cluster objects, the [fleet.Copy] with this UID, at an admin's request.
 func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (fleet.Cluster, error) {

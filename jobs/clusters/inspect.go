@@ -110,9 +110,26 @@ func (s *Service) HealthIssues(ctx context.Context, id string) ([]fleet.HealthIs
 	if err != nil {
 		return nil, err
 	}
+	issues := s.soakIssues(ctx, seen, hadCNI)
+	if len(issues) == 0 || seen.report.NodesProblem != "" {
+		return issues, nil
+	}
+	// An autoscaler may be removing the Nodes at fault, which only the whole Nodes show.
+	whole, cancel := context.WithTimeout(ctx, wholeNodesTimeouts*s.options.Timeout)
+	defer cancel()
+	if seen.nodes, err = s.options.Inspector.Nodes(whole, seen.target); err != nil {
+		return issues, nil //nolint:nilerr // what was found stands
+	}
+	return s.soakIssues(ctx, seen, hadCNI), nil
+}
+
+// wholeNodesTimeouts allows for whole Nodes being several times as large as what a check reads.
+const wholeNodesTimeouts = 3
+
+func (s *Service) soakIssues(ctx context.Context, seen inspection, hadCNI bool) []fleet.HealthIssue {
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.target, seen.nodes, hadCNI)), nil
+	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.target, seen.nodes, hadCNI))
 }
 
 // CheckReachable returns an error if the cluster is not reachable enough to verify an upgrade. If its latest probe failed, it probes again.

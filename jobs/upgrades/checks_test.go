@@ -31,6 +31,10 @@ func (upToDate) Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observ
 	return fleet.Observation{Verdict: fleet.Done}, nil
 }
 
+func (upToDate) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Observation, bool) {
+	return fleet.Observation{}, false
+}
+
 // callsInASoak returns how many calls one check makes in ten minutes of a soak, at an interval of a minute. The rest of the fleet waits in a second wave.
 func callsInASoak(t testing.TB, query string, clusters, underWay int) int {
 	ctx, cancel := context.WithCancel(t.Context())

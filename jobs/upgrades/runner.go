@@ -62,8 +62,6 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		return nil
 	}
 
-	i := u.Current()
-	step := u.Step(i)
 	driver, target, err := s.driverFor(ctx, u.ClusterID, u.Kind)
 	if err != nil {
 		return s.recordReadFailure(ctx, id, err)
@@ -72,30 +70,22 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	// One deadline covers the read and the write, so no write rests on old evidence.
 	call, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()
-	var seen fleet.Observation
-	if err := safely.Run(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
-		return s.recordReadFailure(ctx, id, err)
-	}
-
-	next := fleet.Wait
-	var due []fleet.CheckCall
-	if u, err = s.change(ctx, id, func(u *fleet.Upgrade) error {
-		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next == fleet.RunChecks {
-			due = u.DueChecks(s.Now())
-		} else if next != fleet.RunPreflight {
-			u.CheckStall(s.options.StallAfter, s.Now())
-		}
-		return nil
-	}); err != nil {
+	o, err := s.observe(ctx, call, driver, target, u)
+	if err != nil {
 		return err // never write before the intent to write is stored
 	}
-	step = u.Step(i)
+	u, i, next := o.upgrade, o.index, o.next
+	step := u.Step(i)
+	step.Observed = o.object
 
 	if next == fleet.RunPreflight { // start no watch yet: during an outage, its first events would bypass the backoff
 		return s.rerunPreflight(ctx, u, driver, target)
 	}
 	if next == fleet.RunChecks {
-		return s.runChecks(ctx, id, due)
+		return s.runChecks(ctx, id, o.checks)
+	}
+	if next == fleet.RunEarlyPreflight {
+		return s.runEarlyPreflight(ctx, u, driver, target)
 	}
 
 	s.queue.AddAfter(id, s.options.Resync)
@@ -148,6 +138,16 @@ func (s *Service) rerunPreflight(ctx context.Context, u fleet.Upgrade, driver Dr
 	}
 	s.queue.Add(u.ID)
 	return nil
+}
+
+// runEarlyPreflight ignores a preflight that fails, since another runs before the workers.
+func (s *Service) runEarlyPreflight(ctx context.Context, u fleet.Upgrade, driver Driver, target fleet.Target) error {
+	defer s.queue.Add(u.ID)
+	results, err := s.preflight(ctx, driver, target, u.Plan)
+	if err != nil {
+		return ctx.Err()
+	}
+	return s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.RecordEarlyPreflight(results, s.Now()) })
 }
 
 // recordReadFailure records an outage, and drops the watch: after the outage a new watch starts at once, where the old one would wait for its backoff.

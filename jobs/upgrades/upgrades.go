@@ -26,6 +26,8 @@ type Driver interface {
 	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
 	// Observe reads the state of a step from the API server, never from a cache. It only reads.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
+	// Peek is Observe on the caches that Watch keeps. It reports false if there are none. The runner only ever waits on its word.
+	Peek(context.Context, fleet.Target, fleet.Step) (seen fleet.Observation, ok bool)
 	// Apply makes the step's one write, and is idempotent.
 	// If the provider runs the write as a job, Apply returns the job's ID.
 	Apply(context.Context, fleet.Target, fleet.Step) (job string, err error)
@@ -59,6 +61,7 @@ type Options struct {
 	Git        Git
 	StallAfter time.Duration // zero means DefaultStallAfter
 	// Resync is the interval of reconciles without a watch event, which catch changes that no watch covers. Zero means 5 s.
+	// At least every sixth reads no cache.
 	Resync time.Duration
 	// ProbeEvery is the time between two probes of an upgraded cluster during its wave's soak time. Zero means 30 s.
 	// A new health issue halts the rollout once it has lasted twice that.

@@ -1,0 +1,183 @@
+package jobs_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+	"slipway/jobs/upgrades"
+)
+
+// fixedCache is a driver whose cache always says the same.
+type fixedCache struct {
+	upgrades.Driver
+	says fleet.Observation
+}
+
+func (d fixedCache) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Observation, bool) {
+	return d.says, true
+}
+
+// rollingInLockstep returns an upgrade whose control plane has been written, and moves only when the test says so.
+func rollingInLockstep(t *testing.T) upgradeFixture {
+	t.Helper()
+	v := newFixture(t, inLockstep).request("v1beta2", prod(), fleet.Request{})
+	v.cluster.SetTick(time.Hour)
+	v.decide(fleet.Approve)
+	v.reconcileUntil("the first write", func(u fleet.Upgrade) bool { return u.Progress[0].Write == fleet.WriteAccepted })
+	return v
+}
+
+func (v upgradeFixture) reconcile() fleet.Upgrade {
+	testkit.Check(v.upgrades.Reconcile(v.ctx(), v.id))
+	return v.upgrade()
+}
+
+// reconcileUntil lets the runner and the controllers take turns.
+func (v upgradeFixture) reconcileUntil(what string, done func(fleet.Upgrade) bool) {
+	v.t.Helper()
+	for range 100 {
+		if done(v.reconcile()) {
+			return
+		}
+		v.cluster.Step()
+	}
+	v.t.Fatalf("gave up on %s: %s", what, v.upgrade().Status)
+}
+
+func TestACacheReleasesNothing(t *testing.T) {
+	t.Parallel()
+	for name, says := range map[string]fleet.Observation{
+		"done": {Verdict: fleet.Done}, "skipped": {Verdict: fleet.Skipped}, "not started": {Verdict: fleet.NotStarted},
+		"drifted": {Verdict: fleet.Drifted}, "failing": {Verdict: fleet.Waiting, Failing: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := rollingInLockstep(t)
+			v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], says}
+			if u := v.reconcile(); u.State != fleet.Running || u.Current() != 0 || !strings.HasPrefix(u.Status, "Waiting for 1 of 1 control plane") {
+				t.Errorf("the upgrade is %s at step %d: %s", u.State, u.Current(), u.Status)
+			}
+			v.requireWrites(controlPlaneOnly)
+		})
+	}
+}
+
+func TestACacheThatMissedTheEndHoldsAStepOnlyUntilAFreshReadIsDue(t *testing.T) {
+	v := rollingInLockstep(t)
+	v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], fleet.Waiting.Because("Not yet")}
+	for range 30 {
+		v.cluster.Step()
+	}
+	v.skew.Add(int64(5 * v.options.Upgrades.Resync))
+	requireEqual(t, "the status", v.reconcile().Status, "Not yet")
+	v.skew.Add(int64(v.options.Upgrades.Resync))
+	requireEqual(t, "the control plane's step", v.reconcile().Progress[0].State, fleet.StepDone)
+}
+
+func TestAWaitingRollIsFollowedWithoutListingAnything(t *testing.T) {
+	v := newFixture(t).requestSmall()
+	var lists atomic.Int32
+	v.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		if strings.Contains(r.URL.Path, "cluster.x-k8s.io") && !r.URL.Query().Has("watch") {
+			lists.Add(1)
+		}
+		serve(w)
+	})
+	v.startFrozen()
+	pause := func(value, status string) {
+		v.management.Edit("Cluster", "default", "prod", `{"spec": {"paused": `+value+`}}`)
+		v.awaitUpgrade(status, func(u fleet.Upgrade) bool { return strings.Contains(u.Status, "paused") == (value == "true") })
+	}
+	// The first rounds may come before the caches have synced.
+	if !testkit.Eventually(waitTimeout, func() bool {
+		before := lists.Load()
+		pause("true", "the pause")
+		pause("false", "the end of the pause")
+		return lists.Load() == before
+	}) {
+		t.Error("each event has the cluster's objects listed again")
+	}
+}
+
+// countedPreflight counts the runs, and has the first few find a blocker.
+type countedPreflight struct {
+	upgrades.Driver
+	runs     *int
+	blocking int
+}
+
+func (d countedPreflight) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
+	results, err := d.Driver.Preflight(ctx, t, plan, removed)
+	if *d.runs++; *d.runs <= d.blocking {
+		results = append(results, fleet.NewResult(fleet.CauseWebhook, fleet.Blocker, "A webhook is down", fleet.Offender{Name: "policy"}))
+	}
+	return results, err
+}
+
+func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		blocking, runs int
+		wait           time.Duration
+		state          fleet.UpgradeState
+	}{
+		"and is not repeated":                       {runs: 1, state: fleet.Running},
+		"and again if the wait was long":            {wait: 16 * time.Second, runs: 2, state: fleet.Running},
+		"and again if it found a passing blocker":   {blocking: 1, runs: 2, state: fleet.Running},
+		"and again to stop at a blocker that lasts": {blocking: 2, runs: 2, state: fleet.NeedsAttention},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v, runs := rollingInLockstep(t), 0
+			v.drivers[fleet.CAPI] = countedPreflight{v.drivers[fleet.CAPI], &runs, c.blocking}
+			for range 30 {
+				v.cluster.Step()
+			}
+			setReady := func(count string) {
+				v.management.Edit(kindControlPlane, "default", "prod-cp", `{"status": {"readyReplicas": `+count+`}}`)
+			}
+			setReady("0")
+			v.reconcile()
+			if u := v.reconcile(); runs != 1 || u.Current() != 0 || u.State != fleet.Running {
+				t.Fatalf("after %d runs, the upgrade is %s at step %d: %s", runs, u.State, u.Current(), u.Status)
+			}
+			v.skew.Add(int64(c.wait))
+			setReady("1")
+			v.reconcileUntil("the workers", func(u fleet.Upgrade) bool { return u.Progress[2].Write != "" || u.State != fleet.Running })
+			u := v.upgrade()
+			requireEqual(t, "the runs", runs, c.runs)
+			requireEqual(t, "the state", u.State, c.state)
+			for _, r := range u.Preflight.Results {
+				if r.Cause == fleet.CauseUnsettled && r.Outcome != fleet.Pass {
+					t.Errorf("the lag is on record: %+v", r)
+				}
+			}
+		})
+	}
+}
+
+func TestAStepThatTheCacheCallsDoneLeadsToTheNextWriteInOneReconcile(t *testing.T) {
+	v := rollingInLockstep(t)
+	v.reconcileUntil("the first workers", func(u fleet.Upgrade) bool { return u.Progress[2].Write == fleet.WriteAccepted })
+	for range 30 {
+		v.cluster.Step()
+	}
+	var requests atomic.Int32
+	v.driver.onApply(func(_ fleet.Step, apply func() error) error {
+		v.sandbox.Intercept(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) {
+			requests.Add(1)
+			serve(w)
+		})
+		return apply()
+	})
+	v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], fleet.Observation{Verdict: fleet.Done}}
+	u := v.reconcile()
+	requireEqual(t, "the first group's step", u.Progress[2].State, fleet.StepDone)
+	requireEqual(t, "the second group's write", u.Progress[3].Write, fleet.WriteAccepted)
+	requireEqual(t, "the requests of that write", requests.Load(), 1)
+}
