@@ -30,7 +30,7 @@ func BenchmarkSimulatedFleets(b *testing.B) {
 	b.Run("Sockets", func(b *testing.B) { measureSockets(b, small) })
 	b.Run("Readiness", func(b *testing.B) { measureReadiness(b, small, large) })
 	b.Run("HealthPass", func(b *testing.B) { measureHealthPass(b, large) })
-	b.Run("Memory", func(b *testing.B) { measureMemory(b, small, large) }) // last, since it leaves upgrades running
+	b.Run("Memory", func(b *testing.B) { measureMemory(b, small, large, 200) }) // last, since it leaves upgrades running
 }
 
 // fleet is a sandbox in this process, and an install that has imported it.
@@ -45,6 +45,7 @@ func newFleet(b *testing.B, n int, adjust ...func(f *fleet, i int)) *fleet {
 	simulation, err := sandbox.Start(time.Minute / time.Duration(*nodeCount)) // an upgrade then takes minutes, at any size
 	must(b, err)
 	b.Cleanup(simulation.Close)
+	simulation.Intercept(realSizes())
 	f := &fleet{
 		install:  newInstall(b, simulation.AWS().URL, fmt.Sprintf("aws: {interval: 24h, regions: [%s]}", strings.Join(regions, ", "))),
 		managers: []*capisim.Management{simulation.AddManagement("mgmt-eu", "v1beta2"), simulation.AddManagement("mgmt-us", "v1beta1")},

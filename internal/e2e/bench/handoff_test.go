@@ -22,8 +22,16 @@ const controlPlane, workers = original + "-cp", original + "-md-0"
 func measureHandoff(b *testing.B, m management) {
 	s := m.serveAtRest(b)
 	c := s.clusters("kind=capi")[0]
+	for i, roundTrip := range []time.Duration{0, 100 * time.Millisecond} {
+		measureHandoffAt(b, m, s, c, roundTrip, i**rollCount)
+	}
+}
+
+func measureHandoffAt(b *testing.B, m management, s server, c api.Cluster, roundTrip time.Duration, rolled int) {
 	var ours, theirs timings
-	for roll := 1; roll <= *rollCount; roll++ {
+	defer m.link.roundTrip.Store(0)
+	m.link.roundTrip.Store(int64(roundTrip))
+	for roll := rolled + 1; roll <= rolled+*rollCount; roll++ {
 		u := s.startUpgrade(c, fmt.Sprintf("v1.34.%d", roll))
 		awaitUpgrade := func(what string, done func() bool) {
 			await(b, what, func() bool { u = get[api.Upgrade](s, "/upgrades/"+u.ID); return done() })
@@ -47,7 +55,7 @@ func measureHandoff(b *testing.B, m management) {
 	b.Logf("Slipway took %v, and kubectl %v", ours, theirs)
 	slowdown := ratio(ours.median(), theirs.median())
 	record(row{
-		work:     "Last status write to the workers' patch",
+		work:     fmt.Sprintf("Last status write to the workers' patch, at %d ms", roundTrip.Milliseconds()),
 		measured: fmt.Sprintf("%s, %.2fx", ms(ours.median()), slowdown),
 		baseline: ms(theirs.median()) + " kubectl",
 		target:   "at most 1x", held: slowdown <= 1,

@@ -19,6 +19,7 @@ var (
 	slipwayPath = flag.String("slipway", "../../../slipway", "the binary to measure")
 	smallSize   = flag.Int("small", 200, "clusters in the small fleet, and on the real API server")
 	largeSize   = flag.Int("large", 2000, "clusters in the large fleet")
+	hugeSize    = flag.Int("huge", 10000, "clusters in the largest fleet whose memory is measured")
 	nodeCount   = flag.Int("nodes", 20, "Nodes in each simulated cluster")
 	upgrading   = flag.Int("upgrades", 50, "upgrades that run while memory is measured")
 	rollCount   = flag.Int("rolls", 3, "real control plane rolls")

@@ -11,13 +11,18 @@ import (
 	"time"
 )
 
-func measureMemory(b *testing.B, smallFleet, largeFleet *fleet) {
+// BenchmarkHugeFleet needs 10 GiB for its sandbox.
+func BenchmarkHugeFleet(b *testing.B) {
+	measureMemory(b, newFleet(b, *smallSize, (*fleet).deployAddons), newFleet(b, *hugeSize, (*fleet).deployAddons), 1024)
+}
+
+func measureMemory(b *testing.B, smallFleet, largeFleet *fleet, targetMiB float64) {
 	small, large := peakMiB(b, smallFleet), peakMiB(b, largeFleet)
 	record(row{
-		work:     fmt.Sprintf("Memory at %d x %d Nodes, %d upgrades", *largeSize, *nodeCount, *upgrading),
-		measured: fmt.Sprintf("%.0f MiB, %.1fx", large, large/small),
+		work:     fmt.Sprintf("Memory at %d x %d Nodes, %d upgrades", len(largeFleet.clusters), *nodeCount, *upgrading),
+		measured: fmt.Sprintf("%.0f MiB", large),
 		baseline: fmt.Sprintf("%.0f MiB at %d", small, *smallSize),
-		target:   "under 500 MiB and 10x", held: large < 500 && large < 10*small,
+		target:   fmt.Sprintf("at most %.0f MiB", targetMiB), held: large <= targetMiB,
 	})
 }
 

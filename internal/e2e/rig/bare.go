@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/procfs"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
@@ -59,4 +61,14 @@ func (r *Rig) UpstreamCRD(t testing.TB, file string) string {
 	}
 	t.Fatalf("rig: Cluster API has no %s", file)
 	return ""
+}
+
+// ServerCPU returns the CPU time that the management API server has used.
+func (r *Rig) ServerCPU(t testing.TB) time.Duration {
+	t.Helper()
+	process, err := procfs.NewProc(int(r.server.pid.Load()))
+	must(t, err)
+	used, err := process.Stat()
+	must(t, err)
+	return time.Duration(used.CPUTime() * float64(time.Second))
 }

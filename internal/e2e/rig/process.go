@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -25,6 +26,7 @@ type process struct {
 	name    string
 	logPath string
 	kill    context.CancelFunc
+	pid     atomic.Int64
 	exited  chan struct{}
 	err     error // why it ended; read only after exited is closed
 }
@@ -59,7 +61,10 @@ func (p *process) run(ctx context.Context, configure func(*exec.Cmd), path strin
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.SysProcAttr = dieWithParent()
 	configure(cmd)
-	err = cmd.Run()
+	if err = cmd.Start(); err == nil {
+		p.pid.Store(int64(cmd.Process.Pid))
+		err = cmd.Wait()
+	}
 	if ctx.Err() != nil {
 		return out.Close()
 	}
