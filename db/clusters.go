@@ -35,6 +35,9 @@ const approvedRollout = `(SELECT r.id FROM members rm JOIN main.rollouts r ON r.
 const clusterRollout = `coalesce(` + approvedRollout + `, (SELECT rollout_id FROM members WHERE cluster_id = c.id AND reserved), ''), ` + approvedRollout + ` IS NOT NULL,
 	coalesce((SELECT q.id FROM main.upgrades q INDEXED BY upgrades_unfinished WHERE q.cluster_id = c.id AND q.ended_at = 0 AND q.rollout_id != '' AND q.started_at = 0), '')`
 
+// labelWords is the labels of the cluster c as key=value words. An index cannot use json_each, and a valid label has nothing that JSON escapes.
+const labelWords = `iif(c.labels GLOB '{"*', replace(replace(substr(c.labels, 3, length(c.labels) - 4), '":"', '='), '","', ' '), '')`
+
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), coalesce(u.kind, ''), c.created_at, c.checked_at, c.seen_at,
@@ -52,10 +55,11 @@ var clusters = table[fleet.Cluster]{
 			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, &c.AwaitsMerge, asJSON(&c.Warnings),
 		}
 	},
-	name:        "clusters",
-	id:          `c.id`,
-	text:        `concat_ws(' ', c.name, c.version, v.vpc_id, (SELECT group_concat(key || '=' || value, ' ') FROM json_each(c.labels)))`,
-	sorts:       map[string]string{"name": `c.name_key`, "kind": `c.kind`, "state": clusterState, "version": `c.version_key`, "seen": `c.seen_at`},
+	name: "clusters",
+	id:   `c.id`,
+	text: `concat_ws(' ', c.name || ' ' || c.version || ' ' || ` + labelWords + `, v.vpc_id)`,
+	// The empty string makes SQLite choose clusters_listed, and not the unique index of names.
+	sorts:       map[string]string{"name": `c.name_key || ''`, "kind": `c.kind`, "state": clusterState, "version": `c.version_key`, "seen": `c.seen_at`},
 	defaultSort: "name",
 }
 

@@ -6,21 +6,25 @@ import (
 	"slipway/internal/fleet"
 )
 
+// versionsOfMinor is a subquery for the fleet's versions of a minor. The LIMIT has it parse each version once, and not once for each cluster.
+const versionsOfMinor = `(SELECT version FROM (SELECT DISTINCT version FROM main.clusters LIMIT -1) WHERE minor(version) = ?)`
+
 // bySelector and byMinor hold the SQL of those two filters, by table name.
+// A + keeps SQLite on the index of the list's order, where it can stop at the end of the page.
 var (
 	bySelector = map[string]string{
 		"clusters": `+c.id IN ` + selected,
 		"vpcs":     `id IN (SELECT vpc_id FROM claims JOIN clusters ON clusters.id = cluster_id WHERE claims.state != 'released' AND cluster_id IN ` + selected + `)`,
-		"warnings": `w.cluster_id IN ` + selected,
-		"images":   `+c.id IN ` + selected,
-		"upgrades": `cluster_id IN ` + selected,
-		"rollouts": `id IN (SELECT rollout_id FROM members WHERE cluster_id IN ` + selected + `)`,
+		"warnings": `+w.cluster_id IN ` + selected,
+		"images":   `+i.cluster_id IN ` + selected,
+		"upgrades": `+cluster_id IN ` + selected,
+		"rollouts": `EXISTS (SELECT 1 FROM members WHERE rollout_id = rollouts.id AND +cluster_id IN ` + selected + `)`,
 		"events":   `cluster_id IN ` + selected,
 	}
 	byMinor = map[string]string{
-		"clusters": `minor(c.version) = ?`,
+		"clusters": `+c.version IN ` + versionsOfMinor,
 		"hosted":   `minor(coalesce(e.cluster ->> 'version', '')) = ?`,
-		"warnings": `w.cluster_id IN (SELECT id FROM clusters WHERE minor(version) = ?)`,
+		"warnings": `+w.cluster_id IN (SELECT id FROM clusters WHERE +version IN ` + versionsOfMinor + `)`,
 		"upgrades": `minor(coalesce(plan ->> 'to', '')) = ?`,
 		"rollouts": `minor(version) = ?`,
 		"images":   `minor(coalesce(i.status ->> '$.runs.version', '')) = ?`,

@@ -16,7 +16,7 @@ var hostedClusters = table[fleet.HostedListing]{
 	},
 	name: "hosted",
 	id:   `concat_ws('/', e.account, e.region, e.name)`,
-	text: `concat_ws(' ', e.name, e.account, e.region, e.cluster ->> 'version', e.cluster ->> 'vpcId')`,
+	text: `e.name || ' ' || e.account || ' ' || e.region || ' ' || coalesce(e.cluster ->> 'version', '') || ' ' || coalesce(e.cluster ->> 'vpcId', '')`,
 	sorts: map[string]string{
 		"name": `e.name COLLATE NOCASE`, "account": `e.account`, "region": `e.region`, "version": `e.cluster ->> 'version'`,
 	},

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"reflect"
+	"strings"
 
 	"slipway/internal/fleet"
 	"slipway/internal/input"
@@ -10,15 +11,14 @@ import (
 
 var images = table[fleet.ImageStatus]{
 	columns: `i.status, c.seen_at`,
-	from:    `images i JOIN clusters c ON c.id = i.cluster_id`,
+	from:    `images i LEFT JOIN clusters c ON c.id = i.cluster_id`,
 	fields:  func(s *fleet.ImageStatus) []any { return []any{asJSON(s), millis{&s.SeenAt}} },
 	name:    "images",
-	id:      `c.name_key || char(1) || i.group_key`,
-	text: `concat_ws(' ', c.name, i.group_key, i.status ->> '$.runs.image', i.status ->> '$.runs.version', i.status ->> '$.newest.image',
-		(SELECT group_concat(concat_ws(' ', value ->> 'os', value ->> 'kernel', value ->> 'runtime', value ->> 'arch'), ' ') FROM json_each(i.status, '$.systems')))`,
+	id:      `i.cluster_key || char(1) || i.group_key`,
+	text:    `i.words`,
 	sorts: map[string]string{
 		"behind":  `CASE i.state WHEN 'behind' THEN format('0 %015d', i.behind_since) WHEN 'unknown' THEN '1' ELSE '2' END`,
-		"cluster": `c.name_key`,
+		"cluster": `i.cluster_key`,
 		"image":   `coalesce(i.status ->> '$.runs.image', '')`,
 	},
 	defaultSort: "behind",
@@ -39,7 +39,7 @@ func (r Reader) ClusterImages(ctx context.Context, clusterID string) ([]fleet.Im
 // ImageCounts counts the groups in each state.
 func (r Reader) ImageCounts(ctx context.Context) (map[fleet.ImageState]int, error) {
 	return one(ctx, r, "count", fromJSON[map[fleet.ImageState]int],
-		`SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM images WHERE +cluster_id IN (SELECT id FROM clusters) GROUP BY state)`)
+		`SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM images GROUP BY state)`)
 }
 
 // ChangeImages replaces the statuses of a cluster's groups with what change makes of them. Most probes change none, and then nothing is written.
@@ -52,8 +52,17 @@ func (t Tx) ChangeImages(ctx context.Context, clusterID string, change func(befo
 	err = t.exec(ctx, `DELETE FROM images WHERE cluster_id = ?`, clusterID)
 	for i := 0; err == nil && i < len(after); i++ {
 		s := &after[i]
-		err = t.exec(ctx, `INSERT OR REPLACE INTO images (cluster_id, group_key, state, behind_since, status) VALUES (?, ?, ?, ?, ?)`,
-			clusterID, s.Kind+" "+s.Name, s.State, millis{&s.BehindSince}, asJSON(s))
+		err = t.exec(ctx, `INSERT OR REPLACE INTO images (cluster_id, group_key, state, behind_since, status, cluster_key, words)
+			VALUES (?1, ?2, ?3, ?4, ?5, (SELECT name_key FROM clusters WHERE id = ?1), (SELECT concat_ws(' ', name, ?2, ?6) FROM clusters WHERE id = ?1))`,
+			clusterID, s.Kind+" "+s.Name, s.State, millis{&s.BehindSince}, asJSON(s), imageWords(s))
 	}
 	return err
+}
+
+func imageWords(s *fleet.ImageStatus) string {
+	words := []string{s.Runs.Image, s.Runs.Version, s.Newest.Image}
+	for _, system := range s.Systems {
+		words = append(words, system.OS, system.Kernel, system.Runtime, system.Arch)
+	}
+	return strings.Join(words, " ")
 }

@@ -95,11 +95,13 @@ type paging struct {
 	order string  // the list and its sort, as a cursor has them
 	after *cursor // nil for the first page
 	limit int
+
+	searches bool
 }
 
 func (t table[T]) paging(q fleet.Query) (p paging, err error) {
 	sort := cmp.Or(q.Sort, t.defaultSort)
-	p = paging{direction: ascending, sort: sort, order: t.name + " " + sort}
+	p = paging{direction: ascending, sort: sort, order: t.name + " " + sort, searches: q.Search != ""}
 	if name, reversed := strings.CutPrefix(sort, "-"); reversed {
 		p.direction, p.sort = descending, name
 	}
@@ -156,7 +158,11 @@ func (t table[T]) rowsAndTotal(ctx context.Context, r Reader, where filter, p pa
 		return rows, len(rows), err
 	}
 	// SQLite drops unneeded joins only from a query without an aggregate. The LIMIT keeps it from merging the subquery into the count.
-	total, err := one(ctx, r, "count", itself[int], fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where), where.args...)
+	count := fmt.Sprintf("SELECT 1 FROM %s %s", t.from, where)
+	if p.searches { // the index of the default order holds the text
+		count += " ORDER BY " + t.sorts[strings.TrimPrefix(t.defaultSort, "-")]
+	}
+	total, err := one(ctx, r, "count", itself[int], "SELECT count(*) FROM ("+count+" LIMIT -1)", where.args...)
 	return rows, total, err
 }
 

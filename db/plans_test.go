@@ -5,13 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"slipway/internal/fleet"
 )
 
-var wholeTable = regexp.MustCompile(`^(SCAN (c|w|e|clusters|upgrades|rollouts|vpcs|events)|USE TEMP B-TREE FOR ORDER BY)$`)
+var wholeTable = regexp.MustCompile(`^(SCAN (c|w|e|i|clusters|upgrades|rollouts|vpcs|events)|USE TEMP B-TREE FOR ORDER BY)$`)
 
 // requireIndexes returns a reader that fails the test on a query that scans or sorts a whole table. A list's total has to scan.
 func requireIndexes(t *testing.T, r Reader) Reader {
@@ -39,11 +40,35 @@ func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
 		failure(r.Rollouts(ctx, fleet.Query{})),
 		failure(r.VPCs(ctx, fleet.Query{})),
 		failure(r.HostedClusters(ctx, fleet.Query{})),
+		failure(r.Images(ctx, fleet.Query{})),
+		failure(r.Images(ctx, fleet.Query{Sort: "cluster"})),
+		failure(r.Images(ctx, fleet.Query{Sort: "image"})),
+		failure(r.Upgrades(ctx, fleet.Query{Sort: "cluster"})),
+		failure(r.Upgrades(ctx, fleet.Query{Sort: "requester"})),
+		failure(r.UpgradesEndedSince(ctx, epoch)),
 		failure(r.Audit(ctx, fleet.Query{})),
 		failure(r.AuditActions(ctx)),
 		failure(r.LatestUpgradeEvents(ctx, 1)),
 		failure(r.ActiveRollouts(ctx)),
 	))
+}
+
+// A search that spells its text otherwise than the index does still works, but computes the text from each row.
+func TestASearchReadsItsTextFromAnIndex(t *testing.T) {
+	s := newStore(t)
+	for _, search := range []string{searchOf(clusters, "true"), searchOf(warnings, "NOT w.cleared"), searchOf(upgrades, "true"), searchOf(hostedClusters, "true")} {
+		opcodes, err := all(t.Context(), s.Reader, func(opcode *string) []any {
+			return []any{new(any), opcode, new(any), new(any), new(any), new(any), new(any), new(any)}
+		}, "EXPLAIN "+search, "word")
+		check(t, err)
+		if slices.Contains(opcodes, "Concat") {
+			t.Errorf("no index has the text of %s", search)
+		}
+	}
+}
+
+func searchOf[T any](t table[T], term string) string {
+	return "SELECT 1 FROM " + t.from + " " + filter{}.and(term).containing(t.text, "word").String() + " ORDER BY " + t.sorts[strings.TrimPrefix(t.defaultSort, "-")]
 }
 
 func failure[T any](_ T, err error) error { return err }

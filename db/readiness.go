@@ -37,7 +37,7 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 		if where.err != nil {
 			return nil, where.err
 		}
-		if found, err = idSet(ctx, whole, "SELECT c.id FROM "+clusters.from+" "+where.String(), where.args...); err != nil {
+		if found, err = idSet(ctx, whole.throttled(), "SELECT c.id FROM "+clusters.from+" "+where.String(), where.args...); err != nil {
 			return nil, err
 		}
 	}

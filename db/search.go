@@ -56,7 +56,8 @@ func (f filter) containing(text, search string) filter {
 			tests = tests.and(`has_label(words, ?)`, word)
 		}
 	}
-	return f.and(`EXISTS (SELECT 1 FROM (SELECT `+folded(text)+` AS words) `+tests.String()+`)`, tests.args...)
+	// Without the LIMIT, SQLite would fold the text again for each word.
+	return f.and(`EXISTS (SELECT 1 FROM (SELECT `+folded(text)+` AS words LIMIT 1) `+tests.String()+`)`, tests.args...)
 }
 
 // wordTest is containing in Go, for one word.

@@ -10,7 +10,7 @@ import (
 
 // matchingIDs selects, as a JSON array, the IDs of the clusters that match a rule.
 // A removed cluster is matched by its last labels, and a merged one by the labels of its successor.
-const matchingIDs = `(SELECT json_group_array(id) FROM (
+const matchingIDs = `(SELECT json_group_array(id ORDER BY id) FROM (
 	SELECT id, labels FROM main.clusters UNION ALL
 	SELECT f.id, coalesce(c.labels, f.labels) FROM former_clusters f LEFT JOIN main.clusters c ON c.id = f.merged_into) WHERE selects_any(?, labels))`
 

@@ -21,7 +21,8 @@ var upgrades = table[fleet.Upgrade]{
 	},
 	name: "upgrades",
 	id:   `id`,
-	text: `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to', plan -> 'imageChanges' ->> '$[0].to.image')`,
+	text: `cluster_name || ' ' || requester_name || ' ' || coalesce(plan ->> 'from', '') || ' ' || coalesce(plan ->> 'to', '') || ' ' ||
+		coalesce(plan -> 'imageChanges' ->> '$[0].to.image', '')`,
 	sorts: map[string]string{
 		"requested": `created_at`, "cluster": `cluster_name COLLATE NOCASE`, "state": `state`, "requester": `requester_name COLLATE NOCASE`,
 	},
@@ -39,6 +40,9 @@ func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.U
 	where := filter{err: err}.given(`state = ?`, string(state)).ofCluster(q.ClusterID)
 	if q.WaitsForRollout != nil {
 		where = where.and(waitsForRollout+` = ?`, *q.WaitsForRollout)
+	}
+	if q.Sort != "" || q.WaitsForRollout != nil { // either may read years of upgrades
+		r = r.throttled()
 	}
 	return upgrades.list(ctx, r, q, where)
 }

@@ -10,10 +10,11 @@ import (
 // visibleOnly is prepended to a query. It shadows each table about clusters with a view of the same name that has only the visible rows,
 // so no query can forget the limit. A rollout is visible only if all of its clusters are.
 const visibleOnly = `WITH
-	visible AS MATERIALIZED ` + selected + `,
+	visible AS NOT MATERIALIZED ` + selected + `,
 	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE +id IN visible),
-	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE cluster_id IN visible),
-	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE cluster_id IN visible),
+	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE +cluster_id IN visible),
+	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE +cluster_id IN visible),
+	images AS NOT MATERIALIZED (SELECT rowid, * FROM main.images WHERE +cluster_id IN visible),
 	rollouts AS NOT MATERIALIZED (
 		SELECT * FROM main.rollouts r WHERE NOT EXISTS (SELECT 1 FROM members WHERE rollout_id = r.id AND +cluster_id NOT IN visible)),
 	events AS NOT MATERIALIZED (
@@ -23,7 +24,7 @@ const visibleOnly = `WITH
 	hosted_clusters AS NOT MATERIALIZED (SELECT * FROM main.hosted_clusters WHERE endpoint IN (SELECT hosted ->> 'endpoint' FROM clusters WHERE hosted ->> 'kind' IS NOT NULL))
 `
 
-// Within returns a reader that sees only the selected clusters, with their upgrades, rollouts, warnings, VPCs and events.
+// Within returns a reader that sees only the selected clusters, with their upgrades, rollouts, warnings, images, VPCs and events.
 func (r Reader) Within(visible selector.Union) Reader {
 	if visible.MatchesAll() {
 		return r

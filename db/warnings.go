@@ -14,7 +14,7 @@ var warnings = table[fleet.Warning]{
 	fields:  fromJSON[fleet.Warning],
 	name:    "warnings",
 	id:      `w.id`,
-	text:    `concat_ws(' ', w.cluster_key, w.check_name, w.warning ->> 'message')`,
+	text:    `w.cluster_key || ' ' || w.check_name || ' ' || coalesce(w.warning ->> 'message', '')`,
 	// The separator sorts before any letter, so that the rows of one group stay together.
 	sorts: map[string]string{
 		"check":   `w.check_name || char(1) || w.cluster_key || char(1) || w.subject`,
