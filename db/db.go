@@ -106,8 +106,8 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxOpenConns(maxReaders)
 	readers.SetMaxIdleConns(maxReaders)
 
-	d := &DB{Reader: Reader{query: readers.QueryContext, readiness: new(readinessCache), throttle: newThrottle()}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
-	d.selections = &selectionCache{db: d.Reader}
+	reader := Reader{query: readers.QueryContext, readiness: new(readinessCache), throttle: newThrottle(), selections: new(selectionCache)}
+	d := &DB{Reader: reader, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())

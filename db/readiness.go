@@ -56,14 +56,13 @@ func (r Reader) readReadiness(ctx context.Context, where string, args ...any) ([
 		addons  fleet.AddonScan
 		record  fleet.ReadinessRecord
 	}
-	rows, err := all(ctx, r, func(r *row) []any { return append(clusters.fields(&r.cluster), asJSON(&r.addons), asJSON(&r.record)) },
-		`SELECT `+clusters.columns+`, coalesce(addons.scan, '{}'), coalesce(readiness.record, '{}') FROM `+clusters.from+`
+	// Each cluster is dropped as soon as it is read, so the first read of a fleet does not hold them all.
+	var found []*fleet.ClusterReadiness
+	err := each(ctx, r, func(r *row) []any { return append(clusters.fields(&r.cluster), asJSON(&r.addons), asJSON(&r.record)) }, func(row row) {
+		r.attachDrivers(&row.cluster)
+		found = append(found, fleet.NewClusterReadiness(row.cluster, row.addons, row.record))
+	}, `SELECT `+clusters.columns+`, coalesce(addons.scan, '{}'), coalesce(readiness.record, '{}') FROM `+clusters.from+`
 		LEFT JOIN addons ON addons.cluster_id = c.id LEFT JOIN readiness ON readiness.cluster_id = c.id WHERE `+where, args...)
-	found := make([]*fleet.ClusterReadiness, len(rows))
-	for i := range rows {
-		r.attachDrivers(&rows[i].cluster)
-		found[i] = fleet.NewClusterReadiness(rows[i].cluster, rows[i].addons, rows[i].record)
-	}
 	return found, err
 }
 

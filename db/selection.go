@@ -28,7 +28,6 @@ func (s selection) args() []any { return []any{s.revision, s.ids, s.rule} }
 
 // selectionCache keeps recent selections. Matching a fleet's labels takes longer than a page, and a limited role needs it for each query.
 type selectionCache struct {
-	db     Reader // sees every cluster, and only what is committed
 	mu     sync.Mutex
 	byRule map[string]selection
 	bytes  int
@@ -37,8 +36,8 @@ type selectionCache struct {
 // maxSelectionBytes is room for about 70 selections of 2,000 clusters.
 const maxSelectionBytes = 4 << 20
 
-// get works on a nil cache too, as in a transaction, and then leaves the matching to the statement.
-func (cache *selectionCache) get(ctx context.Context, union selector.Union) (selection, error) {
+// get takes a reader of the whole fleet. It works on a nil cache too, as in a transaction, and then leaves the matching to the statement.
+func (cache *selectionCache) get(ctx context.Context, whole Reader, union selector.Union) (selection, error) {
 	rule, err := json.Marshal(union)
 	if err != nil || cache == nil {
 		return selection{rule: string(rule)}, err
@@ -46,7 +45,7 @@ func (cache *selectionCache) get(ctx context.Context, union selector.Union) (sel
 	cache.mu.Lock()
 	known := cache.byRule[string(rule)]
 	cache.mu.Unlock()
-	fresh, err := one(unwatched(ctx), cache.db, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
+	fresh, err := one(unwatched(ctx), whole, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
 		`SELECT revision, iif(revision = ?, '', `+matchingIDs+`) FROM labels_revision`, known.revision, string(rule))
 	if err != nil || fresh.revision == known.revision {
 		return known, err
@@ -72,7 +71,7 @@ func (r Reader) selectionOf(ctx context.Context, typed string) (selection, bool,
 	if err != nil || sel == "" || sel == selector.Everything {
 		return selection{}, false, err
 	}
-	s, err := r.selections.get(ctx, selector.Union{sel})
+	s, err := r.selections.get(ctx, r.unlimited().throttled(), selector.Union{sel})
 	return s, true, err
 }
 

@@ -30,7 +30,7 @@ func TestACachedSelectionIsNeverBehindTheDatabase(t *testing.T) {
 		{"a cluster is merged into another", func(tx Tx) error { return tx.MergeCluster(ctx, "b", labeled("c", "dev"), fleet.Event{}) }, []string{"d"}},
 		{"that other one changes", func(tx Tx) error { return tx.SaveCluster(ctx, labeled("c", "prod")) }, []string{"b", "c", "d"}},
 	} {
-		stale := testkit.Must(s.selections.get(ctx, prod))
+		stale := testkit.Must(s.selections.get(ctx, s.Reader, prod))
 		s.update(func(tx Tx) error {
 			check(t, step.change(tx))
 			inside := testkit.Must(all(ctx, tx.Within(prod), itself[string], `SELECT id FROM visible ORDER BY id`))
@@ -38,13 +38,13 @@ func TestACachedSelectionIsNeverBehindTheDatabase(t *testing.T) {
 			return nil
 		})
 		expect(t, step.name+", between the cache and the statement", s.texts(`SELECT id FROM `+selected+` ORDER BY id`, stale.args()...), step.want)
-		fresh := testkit.Must(s.selections.get(ctx, prod))
+		fresh := testkit.Must(s.selections.get(ctx, s.Reader, prod))
 		expect(t, step.name+", in the cache", s.texts(`SELECT value FROM json_each(?) ORDER BY value`, fresh.ids), step.want)
 	}
 
-	before := testkit.Must(s.selections.get(ctx, prod)).revision
+	before := testkit.Must(s.selections.get(ctx, s.Reader, prod)).revision
 	s.update(func(tx Tx) error { return tx.SaveCluster(ctx, labeled("c", "prod")) })
-	expect(t, "the revision after a check that changes no label", testkit.Must(s.selections.get(ctx, prod)).revision, before)
+	expect(t, "the revision after a check that changes no label", testkit.Must(s.selections.get(ctx, s.Reader, prod)).revision, before)
 }
 
 func TestTheCacheOfSelectionsIsBounded(t *testing.T) {

@@ -25,7 +25,7 @@ func (p *Pages) Overview(c echo.Context) error {
 	v, err8 := p.viewWithFleetPause(c)
 	unfinished, more, err9 := p.unfinished(ctx)
 	missing, err10 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
-	images, err11 := p.Read(ctx).ImageCounts(ctx)
+	behind, err11 := p.Read(ctx).Images(ctx, fleet.Query{State: string(fleet.ImageBehind), Limit: 1})
 	readiness, err12 := p.Read(ctx).FleetReadiness(ctx, fleet.Query{})
 	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7, err8, err9, err10, err11, err12); err != nil {
 		return err
@@ -33,7 +33,7 @@ func (p *Pages) Overview(c echo.Context) error {
 	return render(c, v, v.Overview(views.Overview{
 		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions,
 		Recent: recent, Warnings: warnings, ExtendedSupportCost: cost, Unfinished: unfinished, MoreUnfinished: more,
-		GroupsBehind: images[fleet.ImageBehind], Blocked: fleet.CountBlocked(readiness), Config: p.Config.Status(),
+		GroupsBehind: behind.Total, Blocked: fleet.CountBlocked(readiness), Config: p.Config.Status(),
 	}), nil)
 }
 
