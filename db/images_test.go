@@ -1,6 +1,7 @@
 package db
 
 import (
+	"regexp"
 	"testing"
 
 	"slipway/internal/display"
@@ -31,4 +32,10 @@ func TestImagesAreFoundByTheirWordsAndOnlyWithinTheRole(t *testing.T) {
 	dev := s.Within(selector.Union{"env=dev"})
 	expect(t, "in a limited role", found(dev, "gpu"), []string{"lab"})
 	expect(t, "its counts", testkit.Must(dev.ImageCounts(ctx)), map[fleet.ImageState]int{fleet.ImageBehind: 1})
+
+	const derived = `SELECT cluster_key || ': ' || words FROM images ORDER BY 1`
+	written := s.texts(derived)
+	backfill := regexp.MustCompile(`UPDATE images [^;]*`).Find(testkit.Must(migrations.ReadFile("migrations/021_reads.sql")))
+	check(t, s.sql(`UPDATE images SET cluster_key = '', words = ''; `+string(backfill)))
+	expect(t, "what the migration derives", s.texts(derived), written)
 }
