@@ -3,6 +3,7 @@ package db
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -36,10 +37,10 @@ func (r Reader) searchAudit(ctx context.Context, q fleet.Query) (*auditSearch, e
 	}
 	s.begin(ctx, q.Audit.Since, q.Audit.Until)
 	if restricts {
-		s.ownedBy(ctx, selected, selection.args()...)
+		s.ownedBy(ctx, "selector "+selection.rule, selected, selection.args()...)
 	}
 	if r.limit != nil {
-		s.ownedBy(ctx, `(SELECT id FROM visible UNION ALL SELECT ? || id FROM rollouts)`, rolloutOwner)
+		s.ownedBy(ctx, fmt.Sprintf("role %q", r.limit.visible), `(SELECT id FROM visible UNION ALL SELECT ? || id FROM rollouts)`, rolloutOwner)
 	}
 	if kind := input.Keyword(q.Kind); kind != "" {
 		s.keep(ctx, fieldAction, "", func(action string) bool { return strings.HasPrefix(action, kind+".") })
@@ -93,13 +94,29 @@ func (s *auditSearch) begin(ctx context.Context, since, until time.Time) {
 	}
 }
 
-// ownedBy keeps the rows whose owner a subquery selects.
-func (s *auditSearch) ownedBy(ctx context.Context, subquery string, args ...any) {
-	if s.err == nil && s.ids.Any() {
-		var owners map[string]bool
-		owners, s.err = idSet(ctx, s.r, `SELECT id FROM `+subquery, args...)
-		s.keep(ctx, fieldOwner, "", func(owner string) bool { return owners[owner] })
+// ownedBy keeps the rows whose owner a subquery selects. Only a change of labels changes who owns indexed rows, so they are cached under a name.
+func (s *auditSearch) ownedBy(ctx context.Context, name, subquery string, args ...any) {
+	if s.err != nil || s.ids.None() {
+		return
 	}
+	// A Watch learns of a change from this query alone.
+	revision, err := one(ctx, s.index(), "revision", itself[int64], `SELECT revision FROM labels_revision`)
+	if s.err = err; err != nil {
+		return
+	}
+	cached, key := &cmp.Or(s.r.caches, new(caches)).auditRows, fmt.Sprintln(revision, s.last, name)
+	rows := cached.get(key)
+	if rows == nil {
+		whole := &auditSearch{r: s.r, last: s.last, ids: bitset.New(s.last + 1).SetAll()}
+		var owners map[string]bool
+		owners, whole.err = idSet(unwatched(ctx), whole.r, `SELECT id FROM `+subquery, args...)
+		whole.keep(ctx, fieldOwner, "", func(owner string) bool { return owners[owner] })
+		if rows, s.err = whole.ids, whole.err; s.err != nil {
+			return
+		}
+		cached.put(key, rows, rows.BinaryStorageSize())
+	}
+	s.ids.InPlaceIntersection(rows)
 }
 
 // named keeps the rows with a folded name, if one is given.

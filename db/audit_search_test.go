@@ -118,11 +118,13 @@ func TestTheAuditIndexFindsExactlyWhatAScanFinds(t *testing.T) {
 	s, fleetOf := newTrail(t, random, rows)
 	// The first segment has several blocks of words, and some rows are left to scan.
 	check(t, s.indexAudit(ctx, 350))
-	check(t, s.indexAudit(ctx, 45))
-	expect(t, "segments", s.count("audit_segments"), 5)
 
 	var found int
-	for range 300 {
+	for i := range 300 {
+		if i == 50 { // what is cached must not outlast the index that it was computed from
+			check(t, s.indexAudit(ctx, 45))
+			expect(t, "segments", s.count("audit_segments"), 5)
+		}
 		role := oneOf(random, selector.Union{selector.Everything}, selector.Union{selector.Everything}, selector.Union{"env=prod"}, selector.Union{"team=b", "team=c"}, nil)
 		r, q := s.Within(role), randomAuditQuery(random, fleetOf, rows)
 		whole := q
@@ -162,17 +164,18 @@ func TestFoldsShortcutChangesNothing(t *testing.T) {
 	}
 }
 
+// The hidden row is not on the page, so only the total changes.
 func TestAWatchOfIndexedRowsIsStaleOnceTheirClusterIsHidden(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
-	s.update(func(tx Tx) error {
-		c := labeled("shop", "prod")
-		return tx.AddCluster(ctx, c, c.Event(epoch, "olga", "cluster.import", "Imported"))
-	})
-	check(t, s.indexAudit(ctx, 1))
-	w := s.NewWatch()
+	for _, c := range []fleet.Cluster{labeled("shop", "prod"), labeled("bank", "prod"), labeled("lab", "prod")} {
+		s.update(func(tx Tx) error { return tx.AddCluster(ctx, c, c.Event(epoch, "olga", "cluster.import", "Imported")) })
+	}
+	check(t, s.indexAudit(ctx, 3))
+	w, prod, q := s.NewWatch(), s.Within(selector.Union{"env=prod"}), fleet.Query{Limit: 1}
 	defer w.Close()
-	expect(t, "rows", testkit.Must(s.Within(selector.Union{"env=prod"}).Audit(w.Record(ctx), fleet.Query{Search: "import"})).Total, 1)
+	expect(t, "rows", testkit.Must(prod.Audit(w.Record(ctx), q)).Total, 3)
 	s.update(func(tx Tx) error { return tx.SaveCluster(ctx, labeled("shop", "dev")) })
 	stale, _ := w.Check(ctx)
 	expect(t, "stale", stale, true)
+	expect(t, "rows afterwards", testkit.Must(prod.Audit(ctx, q)).Total, 2)
 }

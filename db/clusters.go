@@ -96,6 +96,9 @@ func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}
+	if state == fleet.Upgrading { // few are, and this finds them by an index
+		where = where.and(`c.id IN (SELECT cluster_id FROM main.upgrades INDEXED BY upgrades_under_way WHERE ended_at = 0 AND started_at > 0)`)
+	}
 	if state == fleet.Unreachable || state == fleet.Missing { // the overview page lists these, so they have an index
 		where = where.and(`c.problem != '' AND (c.missing_since != 0) = ?`, state == fleet.Missing)
 	} else {

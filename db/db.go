@@ -60,9 +60,8 @@ type Reader struct {
 	// Drivers are attached to each cluster and upgrade that is read. Set them before the first query.
 	Drivers fleet.Drivers
 
-	readiness  *readinessCache // nil in a transaction
-	selections *selectionCache // nil in a transaction
-	limit      *limit          // nil unless the reader sees only some clusters
+	caches *caches // nil in a transaction, which may see what never commits
+	limit  *limit  // nil unless the reader sees only some clusters
 
 	throttle    *throttle // nil in a transaction, which must not wait while it holds the writer
 	isThrottled bool
@@ -106,7 +105,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxOpenConns(maxReaders)
 	readers.SetMaxIdleConns(maxReaders)
 
-	reader := Reader{query: readers.QueryContext, readiness: new(readinessCache), throttle: newThrottle(), selections: new(selectionCache)}
+	reader := Reader{query: readers.QueryContext, caches: new(caches), throttle: newThrottle()}
 	d := &DB{Reader: reader, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {

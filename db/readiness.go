@@ -18,9 +18,9 @@ func (r Reader) FleetReadiness(ctx context.Context, q fleet.Query) ([]*fleet.Clu
 	if err != nil {
 		return nil, err
 	}
-	whole, cache := r.unlimited(), r.readiness
-	if cache == nil { // a transaction may see what never commits
-		cache = new(readinessCache)
+	whole, cache := r.unlimited(), new(readinessCache)
+	if r.caches != nil {
+		cache = &r.caches.readiness
 	}
 	everyone, err := cache.read(ctx, whole)
 	if err != nil {

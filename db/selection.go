@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"encoding/json"
-	"sync"
 
 	"slipway/internal/selector"
 )
@@ -26,43 +25,22 @@ type selection struct {
 
 func (s selection) args() []any { return []any{s.revision, s.ids, s.rule} }
 
-// selectionCache keeps recent selections. Matching a fleet's labels takes longer than a page, and a limited role needs it for each query.
-type selectionCache struct {
-	mu     sync.Mutex
-	byRule map[string]selection
-	bytes  int
-}
-
-// maxSelectionBytes is room for about 70 selections of 2,000 clusters.
-const maxSelectionBytes = 4 << 20
-
-// get takes a reader of the whole fleet. It works on a nil cache too, as in a transaction, and then leaves the matching to the statement.
-func (cache *selectionCache) get(ctx context.Context, whole Reader, union selector.Union) (selection, error) {
+// selection returns the clusters that match, and takes a reader of the whole fleet. It is cached, since matching
+// a fleet's labels takes longer than a page, and a limited role needs it for each query. In a transaction, it leaves the matching to the statement.
+func (r Reader) selection(ctx context.Context, union selector.Union) (selection, error) {
 	rule, err := json.Marshal(union)
-	if err != nil || cache == nil {
+	if err != nil || r.caches == nil {
 		return selection{rule: string(rule)}, err
 	}
-	cache.mu.Lock()
-	known := cache.byRule[string(rule)]
-	cache.mu.Unlock()
-	fresh, err := one(unwatched(ctx), whole, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
+	known := r.caches.selections.get(string(rule))
+	fresh, err := one(unwatched(ctx), r, "revision", func(s *selection) []any { return []any{&s.revision, &s.ids} },
 		`SELECT revision, iif(revision = ?, '', `+matchingIDs+`) FROM labels_revision`, known.revision, string(rule))
 	if err != nil || fresh.revision == known.revision {
 		return known, err
 	}
 	fresh.rule = string(rule)
-	cache.put(fresh)
+	r.caches.selections.put(fresh.rule, fresh, len(fresh.ids))
 	return fresh, nil
-}
-
-func (cache *selectionCache) put(s selection) {
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	size := len(s.ids) + len(s.rule) + 128 // with the entry itself
-	if cache.bytes += size; cache.byRule == nil || cache.bytes > maxSelectionBytes {
-		cache.byRule, cache.bytes = map[string]selection{}, size
-	}
-	cache.byRule[s.rule] = s
 }
 
 // selectionOf parses a query's selector. Its result is false if that restricts nothing.
@@ -71,7 +49,7 @@ func (r Reader) selectionOf(ctx context.Context, typed string) (selection, bool,
 	if err != nil || sel == "" || sel == selector.Everything {
 		return selection{}, false, err
 	}
-	s, err := r.selections.get(ctx, r.unlimited().throttled(), selector.Union{sel})
+	s, err := r.unlimited().throttled().selection(ctx, selector.Union{sel})
 	return s, true, err
 }
 

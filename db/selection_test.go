@@ -1,9 +1,6 @@
 package db
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"testing"
 
 	"slipway/internal/fleet"
@@ -30,7 +27,7 @@ func TestACachedSelectionIsNeverBehindTheDatabase(t *testing.T) {
 		{"a cluster is merged into another", func(tx Tx) error { return tx.MergeCluster(ctx, "b", labeled("c", "dev"), fleet.Event{}) }, []string{"d"}},
 		{"that other one changes", func(tx Tx) error { return tx.SaveCluster(ctx, labeled("c", "prod")) }, []string{"b", "c", "d"}},
 	} {
-		stale := testkit.Must(s.selections.get(ctx, s.Reader, prod))
+		stale := testkit.Must(s.selection(ctx, prod))
 		s.update(func(tx Tx) error {
 			check(t, step.change(tx))
 			inside := testkit.Must(all(ctx, tx.Within(prod), itself[string], `SELECT id FROM visible ORDER BY id`))
@@ -38,22 +35,11 @@ func TestACachedSelectionIsNeverBehindTheDatabase(t *testing.T) {
 			return nil
 		})
 		expect(t, step.name+", between the cache and the statement", s.texts(`SELECT id FROM `+selected+` ORDER BY id`, stale.args()...), step.want)
-		fresh := testkit.Must(s.selections.get(ctx, s.Reader, prod))
+		fresh := testkit.Must(s.selection(ctx, prod))
 		expect(t, step.name+", in the cache", s.texts(`SELECT value FROM json_each(?) ORDER BY value`, fresh.ids), step.want)
 	}
 
-	before := testkit.Must(s.selections.get(ctx, s.Reader, prod)).revision
+	before := testkit.Must(s.selection(ctx, prod)).revision
 	s.update(func(tx Tx) error { return tx.SaveCluster(ctx, labeled("c", "prod")) })
-	expect(t, "the revision after a check that changes no label", testkit.Must(s.selections.get(ctx, s.Reader, prod)).revision, before)
-}
-
-func TestTheCacheOfSelectionsIsBounded(t *testing.T) {
-	var cache selectionCache
-	ids := strings.Repeat("x", maxSelectionBytes/10)
-	var sizes []int
-	for i := range 30 {
-		cache.put(selection{rule: fmt.Sprint(i), ids: ids})
-		sizes = append(sizes, len(cache.byRule))
-	}
-	expect(t, "the most entries", slices.Max(sizes), 9)
+	expect(t, "the revision after a check that changes no label", testkit.Must(s.selection(ctx, prod)).revision, before)
 }

@@ -32,7 +32,7 @@ func (r Reader) Within(visible selector.Union) Reader {
 	limited := r
 	limited.limit = &limit{r, visible}
 	limited.query = func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-		selection, err := r.selections.get(ctx, r, visible)
+		selection, err := r.selection(ctx, visible)
 		if err != nil {
 			return nil, err
 		}
