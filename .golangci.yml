@@ -112,6 +112,11 @@ linters:
             - { pkg: slipway/db, desc: "values in, HTML out" }
             - { pkg: slipway/handlers, desc: "values in, HTML out" }
             - { pkg: slipway/jobs, desc: "values in, HTML out" }
+        templates:
+          files: ["!**/internal/e2e/**", "!$test"]
+          deny:
+            - { pkg: text/template, desc: "it stops the linker from dropping unused methods, which nearly doubles the binary; use templ" }
+            - { pkg: html/template, desc: "it stops the linker from dropping unused methods, which nearly doubles the binary; use templ" }
         sandbox:
           files: ["!**/cmd/slipway/*.go", "!**/internal/{sandbox,demo,e2e}/**", "!$test"]
           deny:

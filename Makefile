@@ -113,6 +113,7 @@ lint: $(LINT) ## Run go vet and golangci-lint
 
 generate: $(TEMPL) ## Compile the templ components
 	$(TEMPL) generate -path views
+	$(TEMPL) generate -path internal/sandbox/forge
 
 verify: generate ## Fail if generated code or go.mod is out of date
 	go mod tidy -diff

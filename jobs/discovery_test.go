@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"slipway/db"
 	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -124,4 +125,23 @@ func TestDiscoveryFollowsTheImageOfAMachineConfigThatIsEdited(t *testing.T) {
 	config := v.field(kindAnywhere, "prod", "spec.workerNodeGroupConfigurations[name=a].machineGroupRef.name")
 	v.management.Edit("VSphereMachineConfig", "default", config, `{"spec":{"template":"edited-1-33"}}`)
 	v.awaitSource("the new image", func(s fleet.Source) bool { return s.Groups[1].Image == "edited-1-33" })
+}
+
+func TestDiscoveryFollowsOneClusterAmongOthersAndACopyOfIt(t *testing.T) {
+	v := newFixture(t).discover("v1beta2", smallCluster("prod"))
+	v.management.AddCluster(smallCluster("other"))
+	other := v.awaitCluster("other", fleet.Stable)
+	v.management.Edit("Cluster", "default", "prod", `{"spec": {"paused": true}}`)
+	v.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused })
+	requireEqual(t, "the other cluster", v.named("other").Source, other.Source)
+	requireEqual(t, "the entries", v.entries(), []string{"mgmt-prod", "other", "prod"})
+
+	// A copy of the Cluster object is found by its own UID.
+	prod, managementID := v.named("prod"), v.named("mgmt-prod").ID
+	prod.Discovery.Copies = []fleet.Copy{{ManagementID: managementID, Source: fleet.Source{UID: "copied"}}}
+	v.stop()
+	testkit.Check(v.DB.Update(v.ctx(), func(tx db.Tx) error { return tx.SaveCluster(v.ctx(), prod) }))
+	for uid, want := range map[string]int{"copied": 1, prod.Source.UID: 1, "unknown": 0} {
+		requireEqual(t, "the clusters of "+uid, len(testkit.Must(v.DB.DiscoveredAs(v.ctx(), managementID, []string{uid}))), want)
+	}
 }

@@ -1,11 +1,13 @@
 package jobs_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox/apiserver"
@@ -168,4 +170,27 @@ func TestAClusterWithWarningsIsUpgradedAndTakesInstallationsWithoutAVPC(t *testi
 	v.cluster.SetFault(apiserver.Down)
 	v.checked(id)
 	requireEqual(t, "accepting while unreachable", accepting(true), 0)
+}
+
+// tableInspector checks as if the cluster were large, so that its Nodes show no taints.
+type tableInspector struct{ clusters.Inspector }
+
+func (i tableInspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
+	report, nodes, err := i.Inspector.Inspect(ctx, t)
+	for n := range nodes {
+		nodes[n].Leaving = false
+	}
+	return report, nodes, err
+}
+
+func TestANodeThatTheAutoscalerRemovesFromALargeClusterIsNoHealthIssue(t *testing.T) {
+	w := newFixture(t, func(w *fixture) {
+		w.wrap(func(o *wiring.Options) { o.Clusters.Inspector = tableInspector{o.Clusters.Inspector} })
+	})
+	server := w.sandbox.AddStandalone("edge", oldVersion, 2)
+	id := w.imported(server).ID
+	server.SetNode(kubesim.NodeSpec{Name: "edge-node-2", Version: oldVersion})
+	requireEqual(t, "the issues", len(testkit.Must(w.clusters.HealthIssues(w.ctx(), id))), 1)
+	server.Edit("Node", "", "edge-node-2", `{"spec": {"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]}}`)
+	requireEqual(t, "the issues", len(testkit.Must(w.clusters.HealthIssues(w.ctx(), id))), 0)
 }

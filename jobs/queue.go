@@ -34,11 +34,22 @@ func NewQueue() *Queue {
 // Work handles IDs until ctx ends, each in a goroutine of its own so that none
 // delays another, and never one ID twice at once. A failure is retried with backoff.
 func (q *Queue) Work(ctx context.Context, log *slog.Logger, handle func(ctx context.Context, id string) error) {
+	q.WorkInSlots(ctx, log, 1, func(ctx context.Context, id string, release func()) error { release(); return handle(ctx, id) })
+}
+
+// WorkInSlots is Work for a whole fleet's IDs, which wait in the queue and not as goroutines.
+// Each takes one of the slots until handle returns, or calls release.
+func (q *Queue) WorkInSlots(ctx context.Context, log *slog.Logger, slots int, handle func(ctx context.Context, id string, release func()) error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	context.AfterFunc(ctx, q.ShutDown)
 	q.started.Store(true)
-	for {
+	for taken := make(chan struct{}, slots); ; {
+		select {
+		case taken <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
 		id, stopped := q.Get()
 		if stopped || ctx.Err() != nil {
 			return
@@ -47,7 +58,9 @@ func (q *Queue) Work(ctx context.Context, log *slog.Logger, handle func(ctx cont
 		running.Go(func() {
 			defer q.active.Add(-1)
 			defer q.Done(id)
-			if err := safely.Run(func() error { return handle(ctx, id) }); err == nil {
+			release := sync.OnceFunc(func() { <-taken })
+			defer release()
+			if err := safely.Run(func() error { return handle(ctx, id, release) }); err == nil {
 				q.Forget(id)
 			} else if ctx.Err() == nil {
 				log.Warn("will try again", "id", id, "error", err)
@@ -65,7 +78,7 @@ type Load struct {
 	Retries int64 // since the start
 }
 
-// Load counts the active IDs too. The queue's length alone would be near zero, because Work takes each ID at once.
+// Load counts the active IDs too. The queue's length alone would often be zero, because Work takes each ID at once.
 func (q *Queue) Load() Load {
 	return Load{Running: q.started.Load() && !q.ShuttingDown(), Depth: int64(q.Len()) + q.active.Load(), Retries: q.retries.Load()}
 }

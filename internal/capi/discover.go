@@ -114,7 +114,7 @@ type view struct {
 	controlPlanes map[string]controlPlaneCache // by kind
 	deployments   func() []*deployment
 	sets          func() []*machineSet
-	machines      func() []*machine
+	machines      func() []*listedMachine
 	pools         func() []*machinePool
 	etcds         func() []*etcdCluster
 	etcdDenied    string
@@ -209,12 +209,13 @@ func (v view) sources(now time.Time, templates GroupTemplates) []fleet.Source {
 	for _, p := range v.pools() {
 		clusterOf(p.Meta).pools = append(clusterOf(p.Meta).pools, *p)
 	}
+	machines, etcdMachines := map[*objects][]*listedMachine{}, map[*objects][]*listedMachine{}
 	for _, m := range v.machines() {
-		if etcd := m.Meta.Labels[etcdLabel]; etcd != "" {
-			o := clusterWith(m.Meta, etcdKind, etcd)
-			o.etcdMachines = append(o.etcdMachines, m)
+		if meta := m.Common.Meta; meta.Labels[etcdLabel] != "" {
+			o := clusterWith(meta, etcdKind, meta.Labels[etcdLabel])
+			etcdMachines[o] = append(etcdMachines[o], m)
 		} else {
-			clusterOf(m.Meta).machines = append(clusterOf(m.Meta).machines, m)
+			machines[clusterOf(meta)] = append(machines[clusterOf(meta)], m)
 		}
 	}
 
@@ -235,7 +236,9 @@ func (v view) sources(now time.Time, templates GroupTemplates) []fleet.Source {
 	sources := make([]fleet.Source, len(all))
 	for i, o := range all {
 		o.setOwner(nil)
+		o.machines, o.etcdMachines = expand(machines[o]), expand(etcdMachines[o])
 		sources[i] = o.source(now, templates)
+		o.machines, o.etcdMachines = nil, nil
 		sources[i].Paused, sources[i].Undecodable = o.cluster.paused(), display.ListNames(decodeErrors[o])
 		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsDenied, v.etcdDenied
 	}

@@ -2,8 +2,9 @@ package capi
 
 import (
 	"crypto/sha256"
-	"fmt"
+	"encoding/json"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 
 	"slipway/internal/kube"
@@ -15,15 +16,16 @@ var (
 	listedConditions = []string{"UpToDate", "NodeHealthy", "Deleting", "DrainingSucceeded"}
 )
 
-// machineTrimmer shrinks the Machines that discovery caches, which are most of a large fleet's memory.
-type machineTrimmer struct{ shared *lru.Cache }
-
-// siblingFields are the same for most Machines of a group, which therefore share one copy.
-type siblingFields struct {
-	labels     map[string]string
-	owners     []kube.Owner
-	conditions kube.Conditions
+// listedMachine is what discovery caches of a Machine. Whole Machines would be most of a large fleet's memory.
+type listedMachine struct {
+	Name, Node string
+	Created    metav1.Time
+	Deleted    *metav1.Time
+	Common     *machine // all else, which most Machines of a group share
 }
+
+// machineTrimmer remembers the common parts that it has seen.
+type machineTrimmer struct{ common *lru.Cache }
 
 func newMachineTrimmer() machineTrimmer {
 	const groups = 20_000
@@ -31,29 +33,36 @@ func newMachineTrimmer() machineTrimmer {
 }
 
 // trim keeps what [objects.source] reads.
-func (t machineTrimmer) trim(m *machine) {
-	fields := siblingFields{labels: map[string]string{}, owners: m.Meta.Owners}
+func (t machineTrimmer) trim(m machine) listedMachine {
+	common := &machine{Meta: kube.Meta{Namespace: m.Meta.Namespace, Labels: map[string]string{}, Owners: m.Meta.Owners}, Spec: machineSpec{Version: m.Spec.Version}}
+	common.Status.NodeInfo = m.Status.NodeInfo
 	for _, key := range listedLabels {
 		if value, has := m.Meta.Labels[key]; has {
-			fields.labels[key] = value
+			common.Meta.Labels[key] = value
 		}
 	}
 	for _, kind := range listedConditions {
 		if c := m.condition(kind); c.Type != "" {
-			fields.conditions = append(fields.conditions, kube.Condition{Type: c.Type, Status: c.Status, Message: c.Message})
+			common.Status.Conditions = append(common.Status.Conditions, kube.Condition{Type: c.Type, Status: c.Status, Message: c.Message})
 		}
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%#v", fields))
-	if known, ok := t.shared.Get(key); ok {
-		fields = known.(siblingFields)
+	text, _ := json.Marshal(common) // it was decoded from JSON
+	key := sha256.Sum256(text)
+	if known, ok := t.common.Get(key); ok {
+		common = known.(*machine)
 	} else {
-		t.shared.Add(key, fields)
+		t.common.Add(key, common)
 	}
+	return listedMachine{m.Meta.Name, m.Status.Node.Name, m.Meta.Created, m.Meta.Deleted, common}
+}
 
-	kept := machine{
-		Meta: kube.Meta{Namespace: m.Meta.Namespace, Name: m.Meta.Name, Created: m.Meta.Created, Deleted: m.Meta.Deleted, Labels: fields.labels, Owners: fields.owners},
-		Spec: machineSpec{Version: m.Spec.Version},
+// expand returns Machines for as long as one cluster is described.
+func expand(listed []*listedMachine) []*machine {
+	values, machines := make([]machine, len(listed)), make([]*machine, len(listed))
+	for i, l := range listed {
+		m := &values[i]
+		*m, machines[i] = *l.Common, m
+		m.Meta.Name, m.Meta.Created, m.Meta.Deleted, m.Status.Node.Name = l.Name, l.Created, l.Deleted, l.Node
 	}
-	kept.Status.Node.Name, kept.Status.NodeInfo, kept.Status.Conditions = m.Status.Node.Name, m.Status.NodeInfo, fields.conditions
-	*m = kept
+	return machines
 }

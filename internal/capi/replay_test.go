@@ -88,12 +88,11 @@ func TestDiscoveryDescribesARecordedRollAlikeFromTrimmedMachines(t *testing.T) {
 		trimmer, now := newMachineTrimmer(), time.Now()
 		for _, f := range tr.frames {
 			whole, trimmed := f.objects, f.objects
-			trimmed.machines = nil
+			var listed []*listedMachine
 			for _, m := range whole.machines {
-				kept := *m
-				trimmer.trim(&kept)
-				trimmed.machines = append(trimmed.machines, &kept)
+				listed = append(listed, new(trimmer.trim(*m)))
 			}
+			trimmed.machines = expand(listed)
 			if want, got := whole.source(now, GroupTemplates{}), trimmed.source(now, GroupTemplates{}); !reflect.DeepEqual(got, want) {
 				t.Fatalf("at %s: got %+v, want %+v", f.at, got, want)
 			}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
@@ -33,19 +34,28 @@ type untypedCache interface {
 func NewCaches(c *Client) *Caches { return &Caches{client: c, dirty: make(chan struct{}, 1)} }
 
 // AddCache adds a cache to the set, and returns a function that lists its objects, in no order.
-func AddCache[T any](set *Caches, q Query) func() []*T { return AddTrimmedCache[T](set, q, nil) }
-
-// AddTrimmedCache is AddCache for objects that are many. Trim drops what is not needed from each, before it is stored.
-func AddTrimmedCache[T any](set *Caches, q Query, trim func(*T)) func() []*T {
+func AddCache[T any](set *Caches, q Query) func() []*T {
 	set.required = append(set.required, q)
-	return addCache(set, q, trim)
+	return addCache[T](set, q).items
 }
 
-func addCache[T any](set *Caches, q Query, trim func(*T)) func() []*T {
-	objects := newObjectCache[T](set.client, q, set.Changed)
-	objects.trim = trim
-	set.all, set.resources = append(set.all, objects), append(set.resources, q.Resource.String())
+// AddTrimmedCache is AddCache for objects that are many. It decodes each as a T, and keeps only what trim makes of that.
+func AddTrimmedCache[T, Kept any](set *Caches, q Query, trim func(T) Kept) func() []*Kept {
+	set.required = append(set.required, q)
+	objects := addCache[Kept](set, q)
+	objects.decode = func(from *unstructured.Unstructured, into *Kept) error {
+		var whole T
+		err := decode(from, &whole)
+		*into = trim(whole)
+		return err
+	}
 	return objects.items
+}
+
+func addCache[T any](set *Caches, q Query) *objectCache[T] {
+	objects := newObjectCache[T](set.client, q, set.Changed)
+	set.all, set.resources = append(set.all, objects), append(set.resources, q.Resource.String())
+	return objects
 }
 
 // AddOptionalCache adds a cache for a kind that few clusters have. If the kind is not served, items is empty.
@@ -60,7 +70,7 @@ func AddOptionalCache[T any](ctx context.Context, set *Caches, q Query, served b
 	} else if err != nil {
 		return none, "", err
 	}
-	return addCache[T](set, q, nil), "", nil
+	return addCache[T](set, q).items, "", nil
 }
 
 // CheckAccess checks that every cache may list its objects, and returns the resources that the set watches.

@@ -26,8 +26,8 @@ type objectCache[T any] struct {
 	client *Client
 	query  Query
 	store  cache.Store
-	limit  int      // in bytes
-	trim   func(*T) // nil keeps all that T has
+	limit  int // in bytes
+	decode func(*unstructured.Unstructured, *T) error
 
 	mu        sync.Mutex
 	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
@@ -61,15 +61,12 @@ func (c *objectCache[T]) newEntry(full *unstructured.Unstructured) *cacheEntry[T
 	shareStrings(full.Object)
 	entry := &cacheEntry[T]{namespace: full.GetNamespace(), name: full.GetName(), resourceVersion: full.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
-	if err := safely.Run(func() error { return decode(full, &entry.value) }); err != nil {
+	if err := safely.Run(func() error { return c.decode(full, &entry.value) }); err != nil {
 		if fault.CodeOf(err) == fault.Internal {
 			err = errUndecodable(full.GetKind(), entry.name, errors.New("its decoder failed"))
 		}
 		meta := Meta{Namespace: entry.namespace, Name: entry.name, UID: string(full.GetUID()), Labels: full.GetLabels()}
 		entry.undecodable = &Undecodable{full.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
-	}
-	if c.trim != nil {
-		c.trim(&entry.value)
 	}
 	entry.size = sizeOf(reflect.ValueOf(entry)) + referencedSize(reflect.ValueOf(entry.value)) + referencedSize(reflect.ValueOf(entry.undecodable)) + len(entry.namespace) + len(entry.name) + len(entry.resourceVersion)
 	return entry
@@ -94,7 +91,7 @@ func shareStrings(value any) any {
 
 // newObjectCache returns a cache that, once running, calls changed after each event.
 func newObjectCache[T any](client *Client, q Query, changed func()) *objectCache[T] {
-	c := &objectCache[T]{liveness: newLiveness(q.Resource.Resource), client: client, query: q, limit: maxStreamed}
+	c := &objectCache[T]{liveness: newLiveness(q.Resource.Resource), client: client, query: q, limit: maxStreamed, decode: decode[T]}
 	c.store, c.Controller = cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType:    &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch},

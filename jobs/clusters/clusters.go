@@ -91,7 +91,6 @@ type Service struct {
 	jobs.Env
 	options   Options
 	queue     *jobs.Queue
-	slots     chan struct{}
 	watches   *jobs.Watches
 	secrets   cache[fleet.Access, fleet.Kubeconfig] // from the secret store; probes of workload clusters reuse their management cluster's
 	workloads cache[string, workloadSecret]         // kubeconfig Secrets by cluster ID, so that probes continue while a management cluster is down
@@ -106,7 +105,7 @@ func New(env jobs.Env, options Options) *Service {
 	}
 	return &Service{
 		Env: env, options: options,
-		queue: jobs.NewQueue(), slots: make(chan struct{}, MaxProbes), watches: jobs.NewWatches(env.Log),
+		queue: jobs.NewQueue(), watches: jobs.NewWatches(env.Log),
 	}
 }
 
@@ -121,7 +120,7 @@ func (s *Service) Run(ctx context.Context) error {
 	for _, id := range ids {
 		s.queue.Add(id)
 	}
-	s.queue.Work(ctx, s.Log.With("job", "check"), s.Reconcile)
+	s.queue.WorkInSlots(ctx, s.Log.With("job", "check"), MaxProbes, s.reconcile)
 	return nil
 }
 

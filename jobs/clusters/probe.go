@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -31,13 +30,10 @@ const (
 
 // Reconcile probes one cluster, records the outcome, and schedules the next probe.
 func (s *Service) Reconcile(ctx context.Context, id string) error {
-	select {
-	case s.slots <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	release := sync.OnceFunc(func() { <-s.slots })
-	defer release()
+	return s.reconcile(ctx, id, func() {})
+}
+
+func (s *Service) reconcile(ctx context.Context, id string, release func()) error {
 	timer := time.AfterFunc(slotTimeout, release)
 
 	c, err := s.DB.Cluster(ctx, id)

@@ -100,12 +100,11 @@ func (s *Service) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	log := s.Log.With("job", "readiness")
-	running.Go(func() {
-		s.asked.Work(ctx, log, func(ctx context.Context, id string) error { return s.inLane(ctx, s.asked, id) })
-	})
-	running.Go(func() {
-		s.scheduled.Work(ctx, log, func(ctx context.Context, id string) error { return s.inLane(ctx, s.scheduled, id) })
-	})
+	for _, l := range []*lane{s.asked, s.scheduled} {
+		running.Go(func() {
+			l.WorkInSlots(ctx, log, MaxChecks, func(ctx context.Context, id string, release func()) error { return s.inLane(ctx, l, id, release) })
+		})
+	}
 	for {
 		changed := s.DB.Changed()
 		if err := s.enqueueDue(ctx); err != nil && ctx.Err() == nil {
@@ -138,8 +137,11 @@ func (s *Service) enqueueDue(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) inLane(ctx context.Context, l *lane, id string) error {
+func (s *Service) inLane(ctx context.Context, l *lane, id string, release func()) error {
 	scope, err := s.DB.HostedScope(ctx, id)
+	if scope != (fleet.Scope{}) {
+		release() // it waits for its region's turn, which must not keep others in the queue
+	}
 	if err == nil {
 		err = l.run(ctx, scope, func() error {
 			again, err := s.reconcile(ctx, id, l == s.asked)

@@ -3,18 +3,11 @@ package forgesim
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
-	"html/template"
 	"net/http"
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox/sim"
 )
-
-//go:embed page.html
-var pageText string
-
-var pageTemplate = template.Must(template.New("").Parse(pageText))
 
 // routePages serves a page for the repository and one for each pull request. They need no sign-in, since nothing on them is real.
 func (f *Forge) routePages(mux *http.ServeMux) {
@@ -66,7 +59,7 @@ func (f *Forge) decide(c call) answer {
 func (f *Forge) render(c call, data pageData) answer {
 	var html bytes.Buffer
 	data.Repository = f.fullName
-	sim.Must(0, pageTemplate.Execute(&html, data))
+	sim.Must(0, htmlPage(data).Render(c.Context(), &html))
 	c.header.Set("Content-Type", "text/html; charset=utf-8")
 	c.header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
 	c.header.Set("Cache-Control", "no-store")

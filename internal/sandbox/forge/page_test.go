@@ -17,7 +17,7 @@ func (f fixture) click(action string, status int, headers ...string) {
 func TestThePageSaysThatItIsSimulatedAndShowsAllAsText(t *testing.T) {
 	t.Parallel()
 	f := withPull(t, fleet.GitHub)
-	for _, text := range []string{"Simulated repository", "-version: 1\n&#43;version: 2", "&lt;script&gt;", "&lt;b&gt;Up"} {
+	for _, text := range []string{"Simulated repository", "-version: 1\n+version: 2", "&lt;script&gt;", "&lt;b&gt;Up"} {
 		if _, page := f.want("GET "+f.Pulls()[0].URL, http.StatusOK, text); strings.Contains(page, "<b>") {
 			t.Errorf("the page is %s", page)
 		}
