@@ -134,6 +134,8 @@ func BenchmarkThirtyTabs(b *testing.B) {
 	for i, token := range tokens {
 		tabs = append(tabs, watched.openTab(pages[i], asBrowser, token).idle(b))
 	}
+	watched.awaitRest() // discovery lists every Machine after a start
+	alone.awaitRest()
 	<-betweenWaves
 	renders := func() int { return strings.Count(watched.log(), "msg=render ") }
 	opened, watchedBefore, aloneBefore := renders(), watched.metrics(), alone.metrics()
