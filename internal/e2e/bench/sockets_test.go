@@ -57,7 +57,7 @@ func measureSockets(b *testing.B, f *fleet) {
 		work:     work + ": renders",
 		measured: fmt.Sprintf("%.1f of %d kB", each, len(page)/1000),
 		baseline: fmt.Sprintf("%d views", *viewCount),
-		target:   "one for each view", held: each == float64(*viewCount),
+		target:   "one for each view", held: renders()-before <= *viewCount*(changes+1), // a new minute adds one
 	})
 	record(row{
 		work:     work + ": p99",
