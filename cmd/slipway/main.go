@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -20,9 +21,15 @@ import (
 	"slipway/internal/loopback"
 )
 
+// gcPercent lets the heap grow by half between collections. Go would let it double, and most of it is a fleet's caches, which stay.
+const gcPercent = 50
+
 func main() {
 	if os.Getenv(loopback.Variable) != "" {
 		loopback.Only()
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -191,9 +191,11 @@ func whyNoImage(t Template, pin machineimage.Pin) string {
 
 // systems returns what the group's machines run, each once and sorted.
 func (g group) systems() []fleet.NodeInfo {
-	reported := make([]fleet.NodeInfo, len(g.machines))
+	var reported []fleet.NodeInfo
 	for i, m := range g.machines {
-		reported[i] = m.Status.NodeInfo.System()
+		if i == 0 || m.Status.NodeInfo != g.machines[i-1].Status.NodeInfo { // most are alike, and making them safe to display is slow
+			reported = append(reported, m.Status.NodeInfo.System())
+		}
 	}
 	systems := fleet.DistinctSystems(reported)
 	return systems[:min(len(systems), maxSystems)]

@@ -46,6 +46,9 @@ func IsPrintable(text string) bool {
 
 // Shorten truncates text to the given number of characters, and adds an ellipsis if it cut any.
 func Shorten(text string, most int) string {
+	if len(text) <= most && utf8.ValidString(text) {
+		return text
+	}
 	characters := []rune(text[:min(len(text), (most+1)*utf8.UTFMax)])
 	if len(characters) > most {
 		characters = append(characters[:most], '…')

@@ -96,7 +96,7 @@ func (c *Client) findResource(ctx context.Context, group, kind string, versions 
 }
 
 func getPath[T any](ctx context.Context, c *Client, path ...string) (response T, err error) {
-	body, err := send(ctx, asObjects, c.rest.Get().AbsPath(path...))
+	body, err := send(ctx, c.rest.Get().AbsPath(path...))
 	if err == nil && json.Unmarshal(body, &response) != nil {
 		err = fault.Errorf(fault.Unavailable, "%s does not answer like a Kubernetes API server", c.config.Host)
 	}
@@ -104,8 +104,8 @@ func getPath[T any](ctx context.Context, c *Client, path ...string) (response T,
 }
 
 // send returns the JSON body of a request's response.
-func send(ctx context.Context, accept string, request *rest.Request) ([]byte, error) {
-	result := request.SetHeader("Accept", accept).Do(ctx)
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.SetHeader("Accept", asObjects).Do(ctx)
 	body, _ := result.Raw() // Error returns the same failure, with the server's message
 	return body, result.Error()
 }

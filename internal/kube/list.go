@@ -3,12 +3,14 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"reflect"
 	"strings"
 
+	streamjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -63,32 +65,52 @@ func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(
 	}
 }
 
-// readPage may lower the limit in options.
+// readPage decodes a page as it arrives, since T keeps little of it. It may lower the limit in options.
 func readPage[T any](ctx context.Context, c *Client, q Query, options *metav1.ListOptions, accept string) (list page[T], err error) {
-	body, err := fitPage(options, func() ([]byte, error) {
-		return send(ctx, accept, c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).
+	sent, err := fitPage(options, func() (sent page[item[T]], err error) {
+		body, err := c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).SetHeader("Accept", accept).
 			NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource.Resource).
-			SpecificallyVersionedParams(options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+			SpecificallyVersionedParams(options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+		if err != nil {
+			return sent, err
+		}
+		defer body.Close()
+		err = streamjson.UnmarshalRead(body, &sent, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		return sent, err
 	})
-	if err != nil {
+	_, notJSON := errors.AsType[*jsontext.SyntacticError](err)
+	_, otherShape := errors.AsType[*streamjson.SemanticError](err)
+	switch {
+	case errors.Is(err, errResponseTooLarge):
+		return list, errResponseTooLarge
+	case notJSON, otherShape, err == nil && sent.Kind == "": // without a kind, any JSON object would decode as an empty list
+		return list, fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource)
+	case err != nil:
 		return list, c.explainDenial(err, Rule("list", q.Resource))
 	}
-	if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // without a kind, any JSON object would decode as an empty list
-		return list, cmp.Or(findUndecodable[T](body), fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
+	list = page[T]{Meta: sent.Meta, Columns: sent.Columns, Rows: sent.Rows, Items: make([]T, len(sent.Items))}
+	for i, each := range sent.Items {
+		if each.err != nil {
+			return list, errUndecodable(strings.TrimSuffix(sent.Kind, "List"), each.name, each.err)
+		}
+		list.Items[i] = each.value
 	}
 	return list, nil
 }
 
-// findUndecodable returns an error for the first object of a page that does not decode as a T, or nil.
-func findUndecodable[T any](body []byte) error {
-	var list page[runtime.RawExtension]
-	_ = json.Unmarshal(body, &list) // a body that is not a list has no items
-	for _, item := range list.Items {
-		if err := json.Unmarshal(item.Raw, new(T)); err != nil {
-			var named metav1.PartialObjectMetadata
-			_ = json.Unmarshal(item.Raw, &named) // the error is still useful without a name
-			return errUndecodable(strings.TrimSuffix(list.Kind, "List"), named.Name, err)
-		}
+// item is one object of a list, or why it is no T.
+type item[T any] struct {
+	value T
+	name  string
+	err   error
+}
+
+// UnmarshalJSON decodes as Kubernetes does, so that a whole number stays one.
+func (i *item[T]) UnmarshalJSON(text []byte) error {
+	if i.err = json.Unmarshal(text, &i.value); i.err != nil {
+		var named metav1.PartialObjectMetadata
+		_ = json.Unmarshal(text, &named) // the error is still useful without a name
+		i.name = named.Name
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func (c *Client) Can(ctx context.Context, verb string, q Query) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	body, err = send(ctx, asObjects, c.rest.Post().AbsPath(apiPath(reviews.GroupVersion())).Resource(reviews.Resource).SetHeader("Content-Type", "application/json").Body(body))
+	body, err = send(ctx, c.rest.Post().AbsPath(apiPath(reviews.GroupVersion())).Resource(reviews.Resource).SetHeader("Content-Type", "application/json").Body(body))
 	if err == nil {
 		err = json.Unmarshal(body, &review)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http/httptrace"
 	"slices"
 	"time"
 
@@ -19,9 +20,9 @@ import (
 
 const (
 	// MaxProbes is the number of slots for concurrent probes.
-	MaxProbes = 32
-	// A probe that waits longer than this for its cluster releases its slot, so that hanging clusters do not delay others.
-	// A probe that waits for the database keeps its slot, since more probes would only queue up and use memory.
+	MaxProbes = 64
+	// A probe that waits longer than this for one answer releases its slot, so that hanging clusters do not delay others.
+	// A probe that gets answers or waits for the database keeps its slot, since more probes would only queue up and use memory.
 	slotTimeout = 500 * time.Millisecond
 	// MoveGrace is how long a paused Cluster may lack its kubeconfig Secret before that counts as an outage.
 	// clusterctl move creates the Cluster before the Secret, and deletes the Secret first.
@@ -34,14 +35,12 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 }
 
 func (s *Service) reconcile(ctx context.Context, id string, release func()) error {
-	timer := time.AfterFunc(slotTimeout, release)
-
 	c, err := s.DB.Cluster(ctx, id)
 	if _, wanted := s.reprobes.LoadAndDelete(id); wanted {
 		c.Hosted.ReadAt = time.Time{}
 	}
 	if err == nil {
-		err = s.probe(ctx, c, func() { timer.Stop() })
+		err = s.probe(ctx, c, release)
 	}
 	if fault.CodeOf(err) == fault.NotFound {
 		s.forgetImport(id)
@@ -67,11 +66,13 @@ func (s *Service) unidentified(ctx context.Context, id string) bool {
 	return err == nil && c.Report.Identity == ""
 }
 
-// probe reads a cluster and stores the outcome. It calls afterRead before it stores anything.
-func (s *Service) probe(ctx context.Context, before fleet.Cluster, afterRead func()) error {
+// probe reads a cluster and stores the outcome. It calls release if the cluster falls silent.
+func (s *Service) probe(ctx context.Context, before fleet.Cluster, release func()) error {
+	silence := time.AfterFunc(slotTimeout, release)
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { silence.Reset(slotTimeout) }})
 	var seen inspection
-	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
-	afterRead()
+	failure := safely.Run(func() (err error) { seen, err = s.inspect(traced, before); return err })
+	silence.Stop()
 	if ctx.Err() != nil { // Slipway is shutting down, so the failure says nothing about the cluster
 		return ctx.Err()
 	}
