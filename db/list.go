@@ -142,13 +142,16 @@ func (t table[T]) rows(ctx context.Context, r Reader, where filter, p paging) ([
 	if p.after != nil {
 		where = where.and(fmt.Sprintf("(%s, %s) %s (?, ?)", key, t.id, p.beyond), p.after.Key, p.after.ID)
 	}
-	rows, err := all(ctx, r, func(r *listed[T]) []any { return append(t.fields(&r.item), &r.position.Key, &r.position.ID) },
-		fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, p.keyword),
+	rows := make([]listed[T], 0, p.limit+1)
+	err := each(ctx, r, func(r *listed[T]) []any { return append(t.fields(&r.item), &r.position.Key, &r.position.ID) }, func(row listed[T]) {
+		rows = append(rows, row)
+		r.attachDrivers(&rows[len(rows)-1].item)
+	}, fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, p.keyword),
 		append(where.args, p.limit+1)...)
-	for i := range rows {
-		r.attachDrivers(&rows[i].item)
+	if err != nil {
+		return nil, err
 	}
-	return rows, err
+	return rows, nil
 }
 
 // rowsAndTotal counts only if there are other pages, so a search that finds little scans once.

@@ -18,6 +18,7 @@ CREATE TABLE audit_terms (
 
 CREATE INDEX audit_terms_by_field ON audit_terms (field, segment);
 
+-- The audit index takes over the filter by action. Pruning finds the progress lines without reading the audit rows.
 DROP INDEX events_by_action;
 DROP INDEX events_audit;
 CREATE INDEX events_audit ON events (id, action) WHERE action != '';
@@ -54,8 +55,9 @@ DROP INDEX vpcs_listed;
 CREATE INDEX vpcs_listed ON vpcs (account || ' ' || region || ' ' || name, id, state, words) WHERE state != 'gone';
 CREATE INDEX members_by_name ON members (rollout_id, member ->> 'clusterName');
 
-CREATE INDEX upgrades_by_cluster_name ON upgrades (cluster_name COLLATE NOCASE, id);
-CREATE INDEX upgrades_by_requester ON upgrades (requester_name COLLATE NOCASE, id);
+-- Other sorts and counts. A limited role tests each row's cluster, so that is in the index too.
+CREATE INDEX upgrades_by_cluster_name ON upgrades (cluster_name COLLATE NOCASE, id, cluster_id);
+CREATE INDEX upgrades_by_requester ON upgrades (requester_name COLLATE NOCASE, id, cluster_id);
 DROP INDEX clusters_by_version;
 CREATE INDEX clusters_by_version ON clusters (version_key, id, version);
 DROP INDEX clusters_by_calendar;

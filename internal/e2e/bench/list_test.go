@@ -32,7 +32,7 @@ func measureList(b *testing.B, m management) {
 	s.awaitRest()
 	listed := s.clusters("kind=capi")
 
-	var ours, theirs timings
+	var ours, theirs, ourCPU, theirCPU timings
 	for range 21 {
 		var table string
 		// The group is spelled out, since EKS Anywhere has clusters too.
@@ -41,9 +41,13 @@ func measureList(b *testing.B, m management) {
 		if rows := strings.Count(table, "\ndefault "); rows != 3*n {
 			b.Fatalf("kubectl listed %d objects, want %d", rows, 3*n)
 		}
+		theirCPU = append(theirCPU, list.ProcessState.UserTime()+list.ProcessState.SystemTime())
 		s.recheck(listed[0])
+		before := s.onCPU()
 		ours = append(ours, timed(func() { s.view(fmt.Sprintf("%s/clusters?kind=capi&limit=%d", api.Prefix, n)) }))
+		ourCPU = append(ourCPU, s.onCPU()-before)
 	}
+	b.Logf("CPU: %s in Slipway, and %s in kubectl, without its API server", ms(ourCPU.median()), ms(theirCPU.median()))
 	speedup := ratio(theirs.median(), ours.median())
 	record(row{
 		work:     fmt.Sprintf("List %d real Cluster API clusters", n),
