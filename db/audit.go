@@ -64,7 +64,7 @@ func (r Reader) Audit(ctx context.Context, q fleet.Query) (none fleet.List[fleet
 	}
 	scanned := display.Strings(rows, func(row listed[fleet.Event]) string { return row.position.ID })
 	rows, err = events.rows(ctx, r, filter{}.and(`id IN (SELECT value FROM json_each(?) UNION ALL SELECT value FROM json_each(?))`, asJSON(&first), asJSON(&scanned)), p)
-	return pageOf(rows, total+int(indexed.ids.Count()), p), err //nolint:gosec // a count of rows fits
+	return pageOf(rows, total+int(indexed.ids.Count()), p), err
 }
 
 // AuditActions returns the distinct actions in the audit trail, sorted.

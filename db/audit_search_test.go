@@ -114,7 +114,7 @@ func scanAudit(ctx context.Context, r Reader, q fleet.Query) (fleet.List[fleet.E
 
 func TestTheAuditIndexFindsExactlyWhatAScanFinds(t *testing.T) {
 	const rows = 700
-	random, ctx := rand.New(rand.NewPCG(1, 2)), t.Context() //nolint:gosec // it must repeat
+	random, ctx := rand.New(rand.NewPCG(1, 2)), t.Context()
 	s, fleetOf := newTrail(t, random, rows)
 	// The first segment has several blocks of words, and some rows are left to scan.
 	check(t, s.indexAudit(ctx, 350))

@@ -52,7 +52,7 @@ func newHistory(b *testing.B, rows int) history {
 	defer file.Close()
 	tx, err := file.BeginTx(b.Context(), nil)
 	must(b, err)
-	w := &historyWriter{b: b, tx: tx, random: rand.New(rand.NewPCG(1, 1)), at: historyBegins, step: 5 * 365 * 24 * time.Hour / time.Duration(rows)} //nolint:gosec // it must repeat
+	w := &historyWriter{b: b, tx: tx, random: rand.New(rand.NewPCG(1, 1)), at: historyBegins, step: 5 * 365 * 24 * time.Hour / time.Duration(rows)}
 	must(b, tx.QueryRowContext(b.Context(), `SELECT ? - count(*) FROM events WHERE action != ''`, rows).Scan(&w.left))
 	w.write()
 	must(b, tx.Commit())
