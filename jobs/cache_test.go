@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -63,6 +64,10 @@ func TestACacheReleasesNothing(t *testing.T) {
 			if u := v.reconcile(); u.State != fleet.Running || u.Current() != 0 || !strings.HasPrefix(u.Status, "Waiting for 1 of 1 control plane") {
 				t.Errorf("the upgrade is %s at step %d: %s", u.State, u.Current(), u.Status)
 			}
+			v.decide(fleet.Pause)
+			if u := v.reconcile(); u.Current() != 0 || u.Progress[0].Drifted {
+				t.Errorf("while paused, it is at step %d: %s", u.Current(), u.Status)
+			}
 			v.requireWrites(controlPlaneOnly)
 		})
 	}
@@ -105,11 +110,16 @@ func TestAWaitingRollIsFollowedWithoutListingAnything(t *testing.T) {
 	}
 }
 
-// countedPreflight counts the runs, and has the first few find a blocker.
+// countedPreflight counts the runs, and has the first few find a blocker. Its cache is always right.
 type countedPreflight struct {
 	upgrades.Driver
 	runs     *int
 	blocking int
+}
+
+func (d countedPreflight) Peek(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, bool) {
+	seen, err := d.Observe(ctx, t, step)
+	return seen, err == nil
 }
 
 func (d countedPreflight) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
@@ -135,6 +145,8 @@ func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			v, runs := rollingInLockstep(t), 0
 			v.drivers[fleet.CAPI] = countedPreflight{v.drivers[fleet.CAPI], &runs, c.blocking}
+			v.reconcile()
+			requireEqual(t, "the runs before the machines are new", runs, 0)
 			for range 30 {
 				v.cluster.Step()
 			}
@@ -143,7 +155,7 @@ func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T)
 			}
 			setReady("0")
 			v.reconcile()
-			if u := v.reconcile(); runs != 1 || u.Current() != 0 || u.State != fleet.Running {
+			if u := v.reconcile(); runs != 1 || len(u.Preflight.Blockers()) > 0 || u.Current() != 0 || u.State != fleet.Running {
 				t.Fatalf("after %d runs, the upgrade is %s at step %d: %s", runs, u.State, u.Current(), u.Status)
 			}
 			v.skew.Add(int64(c.wait))
@@ -180,4 +192,54 @@ func TestAStepThatTheCacheCallsDoneLeadsToTheNextWriteInOneReconcile(t *testing.
 	requireEqual(t, "the first group's step", u.Progress[2].State, fleet.StepDone)
 	requireEqual(t, "the second group's write", u.Progress[3].Write, fleet.WriteAccepted)
 	requireEqual(t, "the requests of that write", requests.Load(), 1)
+}
+
+func TestAWaitForACommitUsesTheCacheButOnlyAFreshReadEndsAnOutage(t *testing.T) {
+	v := newFixture(t, inLockstep).request("v1beta2", prod(inGit), fleet.Request{})
+	v.cluster.SetTick(time.Hour)
+	v.decide(fleet.Approve)
+	v.reconcileUntil("the request for a commit", func(u fleet.Upgrade) bool { return u.Progress[0].AwaitsCommit })
+	v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], fleet.Observation{Verdict: fleet.NotStarted}}
+	reads := 0
+	v.driver.onObserve(func(fleet.Step, func() error) error { reads++; return fault.Errorf(fault.Unavailable, "no answer") })
+	v.reconcile()
+	requireEqual(t, "the fresh reads while it waits for the commit", reads, 0)
+
+	v.skew.Add(int64(6 * v.options.Upgrades.Resync))
+	requireError(t, v.upgrades.Reconcile(v.ctx(), v.id), fault.Unavailable, "no answer")
+	v.skew.Store(0)
+	requireError(t, v.upgrades.Reconcile(v.ctx(), v.id), fault.Unavailable, "no answer")
+}
+
+func TestBadNewsOfALaterStepCountsOnlyInAReadOfItsOwn(t *testing.T) {
+	v := rollingInLockstep(t)
+	for range 30 {
+		v.cluster.Step()
+	}
+	v.drivers[fleet.CAPI] = driftedCNI{fixedCache{v.drivers[fleet.CAPI], fleet.Observation{Verdict: fleet.Done}}}
+	if u := v.reconcile(); u.Current() != 1 || u.State != fleet.Running {
+		t.Errorf("the upgrade is %s at step %d: %s", u.State, u.Current(), u.Status)
+	}
+	requireEqual(t, "the state after that read", v.reconcile().State, fleet.NeedsAttention)
+}
+
+type driftedCNI struct{ upgrades.Driver }
+
+func (d driftedCNI) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	if step.Phase == fleet.PhaseCNI {
+		return fleet.Drifted.Because("Someone changed it"), nil
+	}
+	return d.Driver.Observe(ctx, t, step)
+}
+
+func TestAnEditJustBeforeTheWriteIsNotOverwritten(t *testing.T) {
+	v := newFixture(t).requestSmall()
+	v.cluster.Freeze(true)
+	v.driver.onApply(func(_ fleet.Step, apply func() error) error {
+		v.set(kindControlPlane, "prod-cp", "spec.version", "v1.33.9")
+		return apply()
+	})
+	v.decide(fleet.Approve)
+	v.requireAttention("v1.33.9")
+	requireEqual(t, "the version", v.field(kindControlPlane, "prod-cp", "spec.version"), "v1.33.9")
 }
