@@ -181,8 +181,10 @@ func TestAStepThatTheCacheCallsDoneLeadsToTheNextWriteInOneReconcile(t *testing.
 	}
 	var requests atomic.Int32
 	v.driver.onApply(func(_ fleet.Step, apply func() error) error {
-		v.sandbox.Intercept(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) {
-			requests.Add(1)
+		v.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+			if strings.Contains(r.Name, "machinedeployments") && !r.URL.Query().Has("watch") {
+				requests.Add(1)
+			}
 			serve(w)
 		})
 		return apply()
