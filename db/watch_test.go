@@ -26,7 +26,7 @@ func newWatched(t *testing.T) watched {
 	w.checkAt(w.a, epoch, "old")
 	w.checkAt(w.b, epoch, "old")
 	w.Watch = w.NewWatch()
-	t.Cleanup(w.Watch.Close)
+	t.Cleanup(w.Close)
 	return w
 }
 
