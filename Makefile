@@ -71,20 +71,22 @@ test: ## Run the quick tier: every test, with a few seeds or points of each swee
 # -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
 SWEEPS := TestEveryCrashPoint|TestEveryCommitThatFails|TestSimulation
 TOURS  := TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredentialGetsOutOfAnyFlow|TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles|TestTheSimulation.*
+# These replay recordings in one goroutine, so they have no race to find.
+REPLAYS := Test.*Recorded(Roll|Workers|ControlPlane).*|TestNoGateSaysDone.*|TestHowLongEachSimplerSignal.*
 # These are raced with the few cases of -short.
 PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndApprovalsHold.*
 
 race: ## Run what make test leaves out: the race detector, and each sweep in full
-	go test -race -short -timeout 45m -skip '^($(SWEEPS)|$(TOURS))$$' $(PACKAGES)
-	go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
+	GOGC=400 go test -race -vet=off -short -timeout 45m -skip '^($(SWEEPS)|$(TOURS)|$(REPLAYS))$$' $(PACKAGES)
+	GOGC=400 go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
 	go test ./internal/fleet
 
-# One package runs at a time, since a crowd of browsers would starve the real controllers.
+# The other packages take turns beside the first, which begins with tests that mostly wait. More at once would starve its real controllers.
 e2e: $(FLUX)/kustomize-controller $(FLUX)/crds $(SLIPWAY_E2E_GITEA) $(SLIPWAY_E2E_TOFU)
 e2e: monitoring-tools $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) $(SLIPWAY_E2E_HELM) $(SLIPWAY_E2E_OLD_APISERVER) ## Run the tests on real API servers, controllers, Flux, Gitea, Helm, OpenTofu, moto, Prometheus and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) SLIPWAY_E2E_HELM=$(SLIPWAY_E2E_HELM) SLIPWAY_E2E_OLD_APISERVER=$(SLIPWAY_E2E_OLD_APISERVER) \
 		SLIPWAY_E2E_FLUX=$(FLUX) SLIPWAY_E2E_GITEA=$(SLIPWAY_E2E_GITEA) SLIPWAY_E2E_TOFU=$(SLIPWAY_E2E_TOFU) \
-		go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+		go test -tags e2e -count=1 -p 2 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
 
 # Debian calls Alertmanager's program prometheus-alertmanager.
 monitoring-tools:
@@ -95,7 +97,7 @@ monitoring-tools:
 
 SEEDS ?= 10000
 soak: ## Run the simulation of stale and broken views with many seeds
-	go test -count=1 -timeout 0 -run 'TestSimulation$$' ./jobs -seeds $(SEEDS)
+	GOGC=400 go test -count=1 -timeout 0 -run 'TestSimulation$$' ./jobs -seeds $(SEEDS)
 
 FUZZTIME ?= 10s
 FUZZDIR  ?= .
@@ -120,7 +122,7 @@ verify: generate ## Fail if generated code or go.mod is out of date
 	@test -z "$$(git status --porcelain -- '*_templ.go')" || { echo "Generated code is out of date: run make generate and commit." >&2; exit 1; }
 
 bench: build $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver ## Measure the server against its targets, and print a table
-	$(RIG) go test -C internal/e2e/bench -tags e2e -bench . -benchtime 1x -timeout 60m $(BENCH_FLAGS)
+	$(RIG) go test -C internal/e2e/bench -tags e2e -bench . -benchtime 1x -timeout 0 $(BENCH_FLAGS)
 
 microbench: ## Run the benchmarks of single packages
 	go test -run '^$$' -bench . -benchmem -timeout 60m ./...

@@ -117,10 +117,10 @@ func (s *Service) HealthIssues(ctx context.Context, id string) ([]fleet.HealthIs
 	// An autoscaler may be removing the Nodes at fault, which only the whole Nodes show.
 	whole, cancel := context.WithTimeout(ctx, wholeNodesTimeouts*s.options.Timeout)
 	defer cancel()
-	if seen.nodes, err = s.options.Inspector.Nodes(whole, seen.target); err != nil {
-		return issues, nil //nolint:nilerr // what was found stands
+	if seen.nodes, err = s.options.Inspector.Nodes(whole, seen.target); err == nil { // otherwise what was found stands
+		issues = s.soakIssues(ctx, seen, hadCNI)
 	}
-	return s.soakIssues(ctx, seen, hadCNI), nil
+	return issues, nil
 }
 
 // wholeNodesTimeouts allows for whole Nodes being several times as large as what a check reads.

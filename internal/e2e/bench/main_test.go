@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package bench measures the slipway binary against its targets of speed, and prints a table.
-// "make bench" runs it, and docs/reference/testing.md gives the method.
+// "make bench" runs it, and docs/performance.md gives the method.
 package bench
 
 import (
