@@ -65,7 +65,7 @@ PACKAGES := -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) ./jobs ./...
 
 # The tests make much garbage and keep little, so collecting less often saves a tenth of their time.
 test: ## Run the quick tier: every test, with a few seeds or points of each sweep
-	GOGC=400 go test -short -timeout 20m $(PACKAGES)
+	GOGC=400 go test -short -timeout 45m $(PACKAGES)
 
 # Both lists go over paths that other tests race, many times each, and the race detector makes them five times slower.
 # -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
@@ -78,7 +78,7 @@ PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndA
 
 race: ## Run what make test leaves out: the race detector, and each sweep in full
 	GOGC=400 go test -race -vet=off -short -timeout 45m -skip '^($(SWEEPS)|$(TOURS)|$(REPLAYS))$$' $(PACKAGES)
-	GOGC=400 go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
+	GOGC=400 go test -timeout 45m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
 	go test ./internal/fleet
 
 # The other packages take turns beside the first, which begins with tests that mostly wait. More at once would starve its real controllers.

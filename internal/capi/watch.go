@@ -17,12 +17,9 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 	if err != nil {
 		return err
 	}
-	caches, err := m.stepCaches(ctx, source, step)
+	caches, err := d.stepCaches(ctx, m, source, step)
 	if err != nil {
 		return err
-	}
-	if d.OwnerResolver != nil {
-		kube.AddCache[struct{}](caches, d.OwnerResolver.Query(source))
 	}
 	var network sync.WaitGroup
 	defer network.Wait()
@@ -49,7 +46,7 @@ func (d Driver) Peek(ctx context.Context, t fleet.Target, step fleet.Step) (flee
 }
 
 // stepCaches has the queries and the types that an observation reads with, since a cache answers no others.
-func (m management) stepCaches(ctx context.Context, source fleet.Source, step fleet.Step) (*kube.Caches, error) {
+func (d Driver) stepCaches(ctx context.Context, m management, source fleet.Source, step fleet.Step) (*kube.Caches, error) {
 	caches := kube.NewCaches(m.client)
 	kube.AddCache[cluster](caches, m.queryFor(source, "clusters"))
 	kube.AddCache[deployment](caches, m.queryFor(source, "machinedeployments"))
@@ -72,16 +69,24 @@ func (m management) stepCaches(ctx context.Context, source fleet.Source, step fl
 	if q.Namespace, q.Name = source.Namespace, known.Name; served {
 		kube.AddCache[*controlPlane](caches, q)
 	}
-	documents := awaitedTemplates(step)
-	if !step.Copies() && step.Object.Name != "" && m.unserved(step.Object) == "" {
-		documents = append(documents, step.Object)
+	if d.OwnerResolver != nil {
+		kube.AddCache[struct{}](caches, d.OwnerResolver.Query(source))
 	}
-	for _, object := range documents {
-		q, err := m.query(ctx, object)
+	if step.Object.Name != "" && m.unserved(step.Object) == "" {
+		q, err := m.query(ctx, step.Object)
 		if err != nil {
 			return nil, err
 		}
-		kube.AddCache[kube.Document](caches, q)
+		if caches.Has(q.Resource) { // Slipway's roles allow no watch on the others, such as a provider's machine pools
+			kube.AddCache[kube.Document](caches, q)
+		}
+	}
+	for _, template := range awaitedTemplates(step) {
+		q, err := m.query(ctx, template)
+		if err != nil {
+			return nil, err
+		}
+		kube.AddCache[struct{}](caches, q)
 	}
 	return caches, nil
 }

@@ -2,10 +2,12 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
@@ -71,6 +73,11 @@ func AddOptionalCache[T any](ctx context.Context, set *Caches, q Query, served b
 		return none, "", err
 	}
 	return addCache[T](set, q).items, "", nil
+}
+
+// Has reports whether the set has a cache of a resource.
+func (set *Caches) Has(resource schema.GroupVersionResource) bool {
+	return slices.Contains(set.resources, resource.String())
 }
 
 // CheckAccess checks that every cache may list its objects, and returns the resources that the set watches.
