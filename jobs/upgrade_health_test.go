@@ -2,6 +2,7 @@ package jobs_test
 
 import (
 	"slices"
+	"sync"
 	"testing"
 
 	"slipway/internal/fault"
@@ -124,7 +125,10 @@ func TestAGroupThatIsNeverStillIsRequestedRolledAndVerified(t *testing.T) {
 		grow()
 		v = v.submit(fleet.Request{})
 		// From its roll on, each read finds a group that has just been scaled again.
+		var scaling sync.Mutex
 		v.driver.onObserve(func(step fleet.Step, observe func() error) error {
+			scaling.Lock()
+			defer scaling.Unlock()
 			if step.Title != "Roll prod-a" || size < 12 {
 				v.cluster.Scale("b", 1+size%2)
 				grow()

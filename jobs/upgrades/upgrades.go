@@ -25,6 +25,7 @@ type Driver interface {
 	// Preflight checks what could go wrong with a plan. It returns an error only if the checks cannot run now. It changes nothing in the cluster.
 	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
 	// Observe reads the state of a step from the API server, never from a cache. It only reads.
+	// If Peek calls a step done, Observe is called for it and the next steps at the same time.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
 	// Peek is Observe on the caches that Watch keeps. It reports false if there are none. The runner only ever waits on its word.
 	Peek(context.Context, fleet.Target, fleet.Step) (seen fleet.Observation, ok bool)
