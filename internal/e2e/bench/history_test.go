@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -40,14 +38,9 @@ const formerClusters = 2000
 
 var historyBegins = time.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func (in install) databasePath() string {
-	i := slices.IndexFunc(in.env, func(variable string) bool { return strings.HasPrefix(variable, "SLIPWAY_DATA_DIR=") })
-	return filepath.Join(strings.TrimPrefix(in.env[i], "SLIPWAY_DATA_DIR="), "slipway.db")
-}
-
 func newHistory(b *testing.B, rows int) history {
 	h := history{newFleet(b, 40), rows}
-	file, err := sql.Open("sqlite3", h.databasePath())
+	file, err := sql.Open("sqlite3", filepath.Join(h.dataDir, "slipway.db"))
 	must(b, err)
 	defer file.Close()
 	tx, err := file.BeginTx(b.Context(), nil)

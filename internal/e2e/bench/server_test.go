@@ -23,16 +23,16 @@ import (
 
 // install is a data directory with an admin. Each benchmark starts a server of its own on it.
 type install struct {
-	env   []string
-	token string
+	env            []string
+	dataDir, token string
 }
 
 // newInstall leads every call to AWS to an address on loopback.
 func newInstall(b *testing.B, awsURL, config string) install {
 	dir := b.TempDir()
 	must(b, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(config), 0o600))
-	in := install{env: []string{
-		"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "SLIPWAY_CONFIG=" + filepath.Join(dir, "config.yaml"),
+	in := install{dataDir: filepath.Join(dir, "data"), env: []string{
+		"SLIPWAY_CONFIG=" + filepath.Join(dir, "config.yaml"),
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
 		"AWS_ENDPOINT_URL=" + awsURL, "AWS_ENDPOINT_URL_STS=" + awsURL, loopback.Variable + "=1",
 	}}
@@ -45,7 +45,7 @@ func newInstall(b *testing.B, awsURL, config string) install {
 
 func (in install) command(b *testing.B, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(b.Context(), *slipwayPath, args...)
-	cmd.Env = in.env
+	cmd.Env = append([]string{"SLIPWAY_DATA_DIR=" + in.dataDir}, in.env...)
 	return cmd
 }
 

@@ -192,10 +192,8 @@ func usualPages(s server) []string {
 
 // copy returns an install with a copy of the data directory. No server may be running.
 func (in install) copy(b *testing.B) install {
-	const variable = "SLIPWAY_DATA_DIR="
-	i := slices.IndexFunc(in.env, func(setting string) bool { return strings.HasPrefix(setting, variable) })
 	dir := filepath.Join(b.TempDir(), "data")
-	must(b, os.CopyFS(dir, os.DirFS(strings.TrimPrefix(in.env[i], variable))))
-	in.env = slices.Replace(slices.Clone(in.env), i, i+1, variable+dir)
+	must(b, os.CopyFS(dir, os.DirFS(in.dataDir)))
+	in.dataDir = dir
 	return in
 }
