@@ -110,11 +110,11 @@ func TestAWaitingRollIsFollowedWithoutListingAnything(t *testing.T) {
 	}
 }
 
-// countedPreflight counts the runs, and has the first few find a blocker. Its cache is always right.
+// countedPreflight counts the runs, and adds a finding to each of the first few. Its cache is always right.
 type countedPreflight struct {
 	upgrades.Driver
-	runs     *int
-	blocking int
+	runs  *int
+	finds []fleet.Result
 }
 
 func (d countedPreflight) Peek(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, bool) {
@@ -124,27 +124,33 @@ func (d countedPreflight) Peek(ctx context.Context, t fleet.Target, step fleet.S
 
 func (d countedPreflight) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
 	results, err := d.Driver.Preflight(ctx, t, plan, removed)
-	if *d.runs++; *d.runs <= d.blocking {
-		results = append(results, fleet.NewResult(fleet.CauseWebhook, fleet.Blocker, "A webhook is down", fleet.Offender{Name: "policy"}))
+	if *d.runs++; *d.runs <= len(d.finds) {
+		results = append(results, d.finds[*d.runs-1])
 	}
 	return results, err
 }
 
 func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T) {
 	t.Parallel()
+	blocker := fleet.NewResult(fleet.CauseWebhook, fleet.Blocker, "A webhook is down", fleet.Offender{Name: "policy"})
+	unread, leftOut := fleet.FailedRead(fleet.CauseWebhook, "The read timed out"), fleet.FailedRead(fleet.CauseHelm, "Slipway may not read Secrets")
+	leftOut.Optional = true
 	for name, c := range map[string]struct {
-		blocking, runs int
-		wait           time.Duration
-		state          fleet.UpgradeState
+		finds []fleet.Result
+		wait  time.Duration
+		runs  int
+		state fleet.UpgradeState
 	}{
 		"and is not repeated":                       {runs: 1, state: fleet.Running},
+		"and is not repeated for an optional right": {finds: []fleet.Result{leftOut}, runs: 1, state: fleet.Running},
 		"and again if the wait was long":            {wait: 16 * time.Second, runs: 2, state: fleet.Running},
-		"and again if it found a passing blocker":   {blocking: 1, runs: 2, state: fleet.Running},
-		"and again to stop at a blocker that lasts": {blocking: 2, runs: 2, state: fleet.NeedsAttention},
+		"and again if a read failed":                {finds: []fleet.Result{unread}, runs: 2, state: fleet.Running},
+		"and again if it found a passing blocker":   {finds: []fleet.Result{blocker}, runs: 2, state: fleet.Running},
+		"and again to stop at a blocker that lasts": {finds: []fleet.Result{blocker, blocker}, runs: 2, state: fleet.NeedsAttention},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v, runs := rollingInLockstep(t), 0
-			v.drivers[fleet.CAPI] = countedPreflight{v.drivers[fleet.CAPI], &runs, c.blocking}
+			v.drivers[fleet.CAPI] = countedPreflight{v.drivers[fleet.CAPI], &runs, c.finds}
 			v.reconcile()
 			requireEqual(t, "the runs before the machines are new", runs, 0)
 			for range 30 {

@@ -20,7 +20,6 @@ const controlPlaneGroup = "controlplane.cluster.x-k8s.io"
 type management struct {
 	client *kube.Client
 	apis   kube.APIs
-	cached bool // it reads from the caches of a watch, in the workload cluster too
 
 	clients *kube.Clients
 	cluster fleet.Cluster // the workload cluster that the call is about
@@ -155,7 +154,7 @@ func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Cl
 		return nil, err
 	}
 	workload, err := m.clients.For(m.cluster.SecretTarget(kubeconfig))
-	if err == nil && m.cached {
+	if err == nil && m.client.ReadsCaches() {
 		workload = workload.Cached()
 	}
 	return workload, err

@@ -80,7 +80,7 @@ func (m management) readOwned(ctx context.Context, source fleet.Source, o *objec
 }
 
 func (m management) readPools(ctx context.Context, source fleet.Source) ([]machinePool, error) {
-	if m.cached && !hasPools(source) { // no watch covers them, and the next fresh read finds one that is new
+	if m.client.ReadsCaches() && !hasPools(source) { // no watch covers them, and the next fresh read finds one that is new
 		return nil, nil
 	}
 	if _, served, err := m.pools(ctx); !served {

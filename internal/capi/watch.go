@@ -40,7 +40,7 @@ func (d Driver) Peek(ctx context.Context, t fleet.Target, step fleet.Step) (flee
 	if err != nil || !kube.IsCached[*machine](m.client, m.queryFor(t.Cluster.Source, "machines")) {
 		return fleet.Observation{}, false
 	}
-	m.client, m.cached = m.client.Cached(), true
+	m.client = m.client.Cached()
 	seen, err := d.observe(ctx, m, t.Cluster, step)
 	return seen, err == nil
 }

@@ -65,10 +65,7 @@ const UnknownMinor = "unknown"
 
 // MinorOf returns the minor of a version, as in "v1.34", or UnknownMinor.
 func MinorOf(version string) string {
-	v, err := ParseVersion(version) // most are full versions, which ParseTarget tries last
-	if err != nil {
-		v, _, err = ParseTarget(version)
-	}
+	v, _, err := ParseTarget(version)
 	if err != nil {
 		return UnknownMinor
 	}

@@ -49,7 +49,7 @@ func (u *Upgrade) RecordEarlyPreflight(results []Result, now time.Time) {
 	results = slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Cause == CauseUnsettled && r.Outcome == Blocker })
 	early := u.Preflight
 	early.setBeforeWorkers(results, now)
-	if len(early.Blockers()) > 0 || slices.ContainsFunc(results, func(r Result) bool { return r.RerunAfter > 0 || r.ReadFailed }) {
+	if len(early.Blockers()) > 0 || slices.ContainsFunc(results, func(r Result) bool { return r.RerunAfter > 0 || r.ReadFailed && !r.Optional }) {
 		return
 	}
 	early.Final, early.Step, early.Early = true, workers, EarlyPassed

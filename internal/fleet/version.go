@@ -40,10 +40,12 @@ const MaxSkew = 3
 
 // ParseTarget reads a version to upgrade to: a full one, or a minor alone, such as "1.34".
 func ParseTarget(text string) (v Version, anyPatch bool, err error) {
+	if v, err = ParseVersion(text); err == nil {
+		return v, false, nil
+	}
 	if v, err := ParseVersion(strings.TrimSpace(text) + ".0"); err == nil && v.Suffix == "" {
 		return v, true, nil
 	}
-	v, err = ParseVersion(text)
 	return v, false, err
 }
 

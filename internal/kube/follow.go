@@ -11,6 +11,7 @@ import (
 // Whoever is told of a change reads every object again, so Follow pauses after each, for longer the more objects there are.
 const (
 	pausePerObject = time.Millisecond
+	minFollowPause = 50 * time.Millisecond
 	maxFollowPause = 5 * time.Second
 )
 
@@ -24,7 +25,7 @@ func (set *Caches) Follow(ctx context.Context, changed func()) {
 		for _, each := range set.all {
 			objects += each.count()
 		}
-		return min(time.Duration(objects)*pausePerObject, maxFollowPause)
+		return min(max(time.Duration(objects)*pausePerObject, minFollowPause), maxFollowPause)
 	}
 	_ = set.run(ctx, pause, func(SyncState) error { changed(); return nil }) // it fails only with ctx
 }
@@ -54,6 +55,9 @@ func (c *Client) Cached() *Client {
 	view.cached = true
 	return &view
 }
+
+// ReadsCaches reports whether the client is a [Client.Cached] view.
+func (c *Client) ReadsCaches() bool { return c.cached }
 
 // IsCached reports whether the [Client.Cached] view would answer a query without the server.
 func IsCached[T any](c *Client, q Query) bool { return followedCache[T](c, q) != nil }

@@ -48,21 +48,42 @@ func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 }
 
 func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(T)) error {
-	for seen, options := 0, q.withSelectors(metav1.ListOptions{Limit: cmp.Or(q.PageSize, pageSize)}); ; {
-		list, err := readPage[T](ctx, c, q, &options, asObjects)
+	for p := newPager[T](c, q, limit); !p.done; {
+		list, err := p.next(ctx)
 		if err != nil {
 			return err
-		}
-		if seen += sizeOf(reflect.ValueOf(list.Items)); seen > limit {
-			return errListTooLarge(q.Resource.Resource, limit)
 		}
 		for _, object := range list.Items {
 			visit(object)
 		}
-		if options.Continue = list.Meta.Continue; options.Continue == "" {
-			return nil
-		}
 	}
+	return nil
+}
+
+// pager reads a list page by page, and fails once what it has decoded passes a limit.
+type pager[T any] struct {
+	client      *Client
+	query       Query
+	options     metav1.ListOptions
+	accept      string
+	seen, limit int // in bytes
+	done        bool
+}
+
+func newPager[T any](c *Client, q Query, limit int) *pager[T] {
+	return &pager[T]{client: c, query: q, options: q.withSelectors(metav1.ListOptions{Limit: cmp.Or(q.PageSize, pageSize)}), accept: asObjects, limit: limit}
+}
+
+func (p *pager[T]) next(ctx context.Context) (page[T], error) {
+	list, err := readPage[T](ctx, p.client, p.query, &p.options, p.accept)
+	if err != nil {
+		return list, err
+	}
+	if p.seen += sizeOf(reflect.ValueOf(list.Items)) + referencedSize(reflect.ValueOf(list.Rows)); p.seen > p.limit {
+		return list, errListTooLarge(p.query.Resource.Resource, p.limit)
+	}
+	p.options.Continue, p.done = list.Meta.Continue, list.Meta.Continue == ""
+	return list, nil
 }
 
 // readPage decodes a page as it arrives, since T keeps little of it. It may lower the limit in options.

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -20,30 +19,25 @@ const wholeNodes = 100
 // "kubectl get nodes -o wide", which leaves out the bulk of a Node, its list of images. A Table has no provider IDs and no taints.
 func (c *Client) nodeSummaries(ctx context.Context) ([]fleet.Node, error) {
 	var found []node
-	options, accept := metav1.ListOptions{Limit: wholeNodes}, asObjects
-	for size := 0; ; {
-		list, err := readPage[node](ctx, c, nodesQuery, &options, accept)
+	p := newPager[node](c, nodesQuery, maxListed)
+	for p.options.Limit = wholeNodes; !p.done; {
+		list, err := p.next(ctx)
 		if err != nil {
 			return nil, err
 		}
+		found = append(found, list.Items...)
 		for _, row := range list.Rows {
 			n, ok := nodeOf(list.Columns, row)
 			if !ok {
 				return nil, fault.Errorf(fault.Unavailable, "%s answered with a table of Nodes that lacks their status or version", c.config.Host)
 			}
-			list.Items = append(list.Items, n)
+			found = append(found, n)
 		}
-		if size += sizeOf(reflect.ValueOf(list.Items)); size > maxListed {
-			return nil, errListTooLarge(nodesQuery.Resource.Resource, maxListed)
-		}
-		found = append(found, list.Items...)
-		if options.Continue = list.Meta.Continue; options.Continue == "" {
-			return describeNodes(found), nil
-		}
-		if accept == asObjects {
-			options.Limit, accept = pageSize, asTable
+		if p.accept == asObjects {
+			p.options.Limit, p.accept = pageSize, asTable
 		}
 	}
+	return describeNodes(found), nil
 }
 
 // nodeOf undoes the API server's printer of Nodes. It reports false if a column that health depends on is missing.

@@ -6,17 +6,11 @@ import (
 	"errors"
 	"strconv"
 	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 	"slipway/jobs"
 )
-
-// debounceInterval gathers a burst of watch events into one observation.
-const debounceInterval = 50 * time.Millisecond
 
 // Run drives every approved upgrade until ctx ends. It holds no state of its
 // own, so a start after a crash is like any other.
@@ -93,7 +87,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		// A new watch first reports every existing object, so no change since the read is missed.
 		// The watch starts after the write, so that its initial lists do not delay the write.
 		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+target.CredentialsDigest(), func(ctx context.Context) error {
-			return driver.Watch(ctx, target, step, s.debounce(id))
+			return driver.Watch(ctx, target, step, func() { s.queue.Add(id) })
 		})
 	}
 	if next == fleet.Write && step.PullRequest != nil {
@@ -113,18 +107,6 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
 	return nil
-}
-
-// debounce returns the handler of watch events: the first reconciles at once, and a burst adds one more reconcile.
-func (s *Service) debounce(id string) func() {
-	limiter := rate.NewLimiter(rate.Every(debounceInterval), 1)
-	return func() {
-		if limiter.Allow() {
-			s.queue.Add(id)
-		} else {
-			s.queue.AddAfter(id, debounceInterval)
-		}
-	}
 }
 
 // rerunPreflight runs preflight before a write. Preflight can be slow, so the step is observed again before the write.
