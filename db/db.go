@@ -97,7 +97,8 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	// Without recursive triggers, REPLACE would bypass the trigger that forbids deleting an audit row.
 	dsn := "file:" + url.PathEscape(path) + "?_busy_timeout=10000&_foreign_keys=on&_recursive_triggers=on&_synchronous=FULL&_stmt_cache_size=64"
 	writer, err1 := sql.Open(driverName, dsn+"&_journal_mode=WAL&_txlock=immediate")
-	readers, err2 := sql.Open(driverName, dsn+"&_query_only=on")
+	// Each commit empties a reader's page cache, so a large one would only take memory.
+	readers, err2 := sql.Open(driverName, dsn+"&_query_only=on&_cache_size=-512")
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}

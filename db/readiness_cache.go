@@ -67,7 +67,7 @@ func (cache *readinessCache) remove(id string) {
 	}
 }
 
-// interned has a cluster share the strings that the fleet is grouped by. Most of a large page's time would go to fetching each copy from memory.
+// interned has a cluster share the strings that repeat across a fleet. That saves memory, and most of a large page's time would go to fetching each copy.
 func interned(c *fleet.ClusterReadiness) cachedReadiness {
 	entry := cachedReadiness{ClusterReadiness: c}
 	intern := func(texts ...*string) {
@@ -81,9 +81,11 @@ func interned(c *fleet.ClusterReadiness) cachedReadiness {
 		intern(&key, &value)
 		labels[key] = value
 	}
-	c.Labels = labels
+	// Decoding leaves slices with room to spare.
+	c.Labels, c.Addons.Addons, c.Assessments = labels, slices.Clone(c.Addons.Addons), slices.Clone(c.Assessments)
 	for i := range c.Addons.Addons {
-		intern(&c.Addons.Addons[i].Name, &c.Addons.Addons[i].Version)
+		a := &c.Addons.Addons[i]
+		intern(&a.Name, &a.Version, &a.Image, &a.Kind, &a.Workload)
 	}
 	for i := range c.History {
 		intern((*string)(&c.History[i].Verdict))
@@ -91,10 +93,12 @@ func interned(c *fleet.ClusterReadiness) cachedReadiness {
 	for i := range c.Assessments {
 		a := &c.Assessments[i]
 		intern((*string)(&a.Verdict))
+		a.Findings = slices.Clone(a.Findings)
 		for j := range a.Findings {
 			f := &a.Findings[j]
-			intern((*string)(&f.Cause), (*string)(&f.Outcome), &f.Subject, &f.Fix)
+			intern((*string)(&f.Cause), (*string)(&f.Outcome), &f.Subject, &f.Fix, &f.Message)
 		}
 	}
+	entry.handles = slices.Clone(entry.handles)
 	return entry
 }

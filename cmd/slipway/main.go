@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -21,15 +20,12 @@ import (
 	"slipway/internal/loopback"
 )
 
-// gcPercent lets the heap grow by half between collections. Go would let it double, and most of it is a fleet's caches, which stay.
-const gcPercent = 50
-
 func main() {
 	if os.Getenv(loopback.Variable) != "" {
 		loopback.Only()
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		paceCollector()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -257,7 +257,7 @@ func TestATopologyGetsTheProvidersSpelling(t *testing.T) {
 func TestAnEKSControlPlaneIsDescribedAsTakingAMinor(t *testing.T) {
 	t.Parallel()
 	for kind, want := range map[string]bool{eksKind: true, kamajiKind: false} {
-		source := settledWith(kind, oldVersion).source(noon, GroupTemplates{})
+		source, _ := settledWith(kind, oldVersion).source(noon)
 		inventory := Driver{}.Describe(fleet.Cluster{Source: source}, nil)
 		if (inventory.PatchPicker != "") != want || source.Version != "" || !source.Groups[0].Hosted || source.Refusal+source.Rolling != "" {
 			t.Errorf("%s: got %+v and %+v", kind, source, inventory)

@@ -85,15 +85,16 @@ func TestARecordedRollIsFollowedFromCachesAndEndedOnlyByAFreshRead(t *testing.T)
 
 func TestDiscoveryDescribesARecordedRollAlikeFromTrimmedMachines(t *testing.T) {
 	inEveryTrace(t, func(t *testing.T, tr trace) {
-		trimmer, now := newMachineTrimmer(), time.Now()
+		now := time.Now()
 		for _, f := range tr.frames {
 			whole, trimmed := f.objects, f.objects
 			var listed []*listedMachine
 			for _, m := range whole.machines {
-				listed = append(listed, new(trimmer.trim(*m)))
+				listed = append(listed, new(trimMachine(*m)))
 			}
 			trimmed.machines = expand(listed)
-			if want, got := whole.source(now, GroupTemplates{}), trimmed.source(now, GroupTemplates{}); !reflect.DeepEqual(got, want) {
+			want, _ := whole.source(now)
+			if got, _ := trimmed.source(now); !reflect.DeepEqual(got, want) {
 				t.Fatalf("at %s: got %+v, want %+v", f.at, got, want)
 			}
 		}

@@ -11,11 +11,11 @@ import (
 )
 
 // source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
-// It notes where the image of each group is to be read.
-func (o objects) source(now time.Time, templates GroupTemplates) fleet.Source {
+// For each group, it also returns the template that pins its image, which may have no name.
+func (o objects) source(now time.Time) (s fleet.Source, templates []Template) {
 	meta, groups := o.cluster.Meta, o.groups()
 	withoutPools := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
-	s := fleet.Source{
+	s = fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
 		Refusal: cmp.Or(o.refusal(), o.paused(o.exceptEtcdPause(groups)...)), Rolling: o.rollInProgress(withoutPools, now),
 		Unsupported: o.unsupported(),
@@ -47,14 +47,9 @@ func (o objects) source(now time.Time, templates GroupTemplates) fleet.Source {
 			described.Rejected = status.Rejection
 		}
 		g.describeProblems(&described, now)
-		s.Groups = append(s.Groups, described)
+		s.Groups, templates = append(s.Groups, described), append(templates, templateAt(g.spec.Infrastructure, g.ref.Namespace))
 	}
-	for i, g := range groups {
-		if g.spec.Infrastructure.Name != "" {
-			templates[&s.Groups[i]] = templateAt(g.spec.Infrastructure, g.ref.Namespace)
-		}
-	}
-	return s
+	return s, templates
 }
 
 // describeProblems sets the fields that the warnings about an unfinished roll are computed from.

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -26,7 +25,8 @@ type Caches struct {
 
 // untypedCache is the part of a cache that does not depend on its object type.
 type untypedCache interface {
-	cache.Controller
+	RunWithContext(context.Context)
+	HasSynced() bool
 	state(synced bool, now time.Time) (current bool, stale fleet.Staleness)
 	undecodable() []Undecodable
 	count() int
@@ -126,21 +126,21 @@ func (set *Caches) Changed() {
 	}
 }
 
-// After a report, Run pauses for pauseFactor times as long as the report took, up to maxPause.
-const (
-	pauseFactor = 4
-	maxPause    = 2 * time.Second
-)
+// Pace is the pause after each report. A report covers every object, so the pause grows with their number.
+type Pace struct{ PerObject, Min, Max time.Duration }
 
-// Run starts the caches and calls report once they have synced, and then after each change, at least minInterval apart.
-// A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
-// Run returns when ctx ends or report fails.
-func (set *Caches) Run(ctx context.Context, minInterval time.Duration, report func(SyncState) error) error {
-	// A report covers every object, so without a pause a large, busy fleet would use a whole core.
-	return set.run(ctx, func(took time.Duration) time.Duration { return max(minInterval, min(pauseFactor*took, maxPause)) }, report)
+func (set *Caches) pause(pace Pace) time.Duration {
+	var objects time.Duration
+	for _, each := range set.all {
+		objects += time.Duration(each.count())
+	}
+	return max(pace.Min, min(objects*pace.PerObject, pace.Max))
 }
 
-func (set *Caches) run(ctx context.Context, pause func(took time.Duration) time.Duration, report func(SyncState) error) error {
+// Run starts the caches and calls report once they have synced, and then after each change, at the given pace.
+// A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
+// Run returns when ctx ends or report fails.
+func (set *Caches) Run(ctx context.Context, pace Pace, report func(SyncState) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -168,7 +168,7 @@ func (set *Caches) run(ctx context.Context, pause func(took time.Duration) time.
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		began, now := time.Now(), set.syncState()
+		now := set.syncState()
 		if now.Stale.IsZero() && !now.current { // being within the grace period is not a recovery
 			now.Stale = last.Stale
 		}
@@ -180,7 +180,7 @@ func (set *Caches) run(ctx context.Context, pause func(took time.Duration) time.
 			return err
 		}
 		select {
-		case <-time.After(pause(time.Since(began))):
+		case <-time.After(set.pause(pace)):
 		case <-ctx.Done():
 		}
 	}

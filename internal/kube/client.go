@@ -36,7 +36,13 @@ type Client struct {
 }
 
 // Connect builds a client from the allowed fields of a kubeconfig's only or current context.
-func Connect(t fleet.Target) (*Client, error) {
+func Connect(t fleet.Target) (*Client, error) { return connect(t) }
+
+// ConnectOnce builds a client for a few background reads, which the caller must Close. It shares no rate limiter and no connection with
+// the clients of upgrades. It uses HTTP/1.1, since a closed HTTP/2 connection keeps its buffers for another 30 s, and a fleet's probes close thousands.
+func ConnectOnce(t fleet.Target) (*Client, error) { return connect(t, "http/1.1") }
+
+func connect(t fleet.Target, protocols ...string) (*Client, error) {
 	var readExec ExecReader
 	if t.Token != nil { // the token source replaces the exec entry
 		readExec = keepExec
@@ -49,6 +55,7 @@ func Connect(t fleet.Target) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.NextProtos = protocols
 	return newClient(&transport{config: dynamic.ConfigFor(config), proxy: chosen.Proxy(), token: t.Token})
 }
 
@@ -63,24 +70,6 @@ func newClient(t *transport) (*Client, error) {
 	// A client that was dropped would otherwise leave its connection open for 90 s.
 	goruntime.AddCleanup(c, (*transport).Close, t)
 	return c, nil
-}
-
-// ConnectOnce builds a client for a few background reads, which the caller must Close.
-// It shares no rate limiter and no connection with the clients of upgrades.
-func ConnectOnce(t fleet.Target) (*Client, error) {
-	c, err := Connect(t)
-	if err != nil {
-		return nil, err
-	}
-	return c.shortLived()
-}
-
-// shortLived returns a copy of the client, which the caller must Close. The copy uses HTTP/1.1,
-// since a closed HTTP/2 connection keeps its buffers for another 30 s, and a fleet's probes close thousands.
-func (c *Client) shortLived() (*Client, error) {
-	config := *c.config
-	config.NextProtos = []string{"http/1.1"}
-	return newClient(&transport{config: &config, proxy: c.proxy, token: c.token})
 }
 
 // AtOnce makes reads that do not depend on each other, and returns the error of the first in the list that failed.

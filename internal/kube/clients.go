@@ -2,14 +2,15 @@ package kube
 
 import (
 	"sync"
+	"time"
 
 	"slipway/internal/fleet"
 )
 
-// Clients keeps one long-lived client for each cluster. The zero value is ready for use, and a nil *Clients caches nothing.
+// Clients keeps one long-lived client for each cluster that is asked for; a probe needs none. The zero value is ready for use, and a nil *Clients caches nothing.
 type Clients struct {
 	mu    sync.Mutex
-	byKey map[fleet.ClientKey]cachedClient
+	byKey map[fleet.ClientKey]*cachedClient
 
 	background bool
 }
@@ -30,6 +31,7 @@ func (cs *Clients) Close() {
 type cachedClient struct {
 	*Client
 	credentials string // the digest of the credentials that the client was built with
+	usedAt      time.Time
 }
 
 // For returns the client for a target's API server. It replaces the client if the target's credentials have changed.
@@ -40,22 +42,46 @@ func (cs *Clients) For(t fleet.Target) (*Client, error) {
 	credentials := t.CredentialsDigest()
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if cached := cs.byKey[t.Client]; cached.credentials == credentials {
+	if cached := cs.byKey[t.Client]; cached != nil && cached.credentials == credentials {
+		cached.usedAt = time.Now()
 		return cached.Client, nil
 	}
-	connect := Connect
+	build := Connect
 	if cs.background {
-		connect = ConnectOnce
+		build = ConnectOnce
 	}
-	client, err := connect(t)
+	client, err := build(t)
 	if err != nil {
 		return nil, err
 	}
 	if cs.byKey == nil {
-		cs.byKey = map[fleet.ClientKey]cachedClient{}
+		cs.byKey = map[fleet.ClientKey]*cachedClient{}
 	}
-	cs.byKey[t.Client] = cachedClient{client, credentials}
+	cs.byKey[t.Client] = &cachedClient{client, credentials, time.Now()}
 	return client, nil
+}
+
+// idleAfter is longer than the pause between two reads of an upgrade, which thus keeps its connection.
+const idleAfter = 30 * time.Second
+
+// refresh tends the client of a target that is being probed, if there is one. It invalidates the client's
+// discovery cache, frees its memory if it is idle, and drops it if its credentials are old.
+func (cs *Clients) refresh(t fleet.Target) {
+	if cs == nil {
+		return
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cached := cs.byKey[t.Client]
+	if cached == nil {
+		return
+	}
+	if cached.mapper.Store(nil); time.Since(cached.usedAt) > idleAfter {
+		cached.Close()
+	}
+	if cached.credentials != t.CredentialsDigest() {
+		delete(cs.byKey, t.Client)
+	}
 }
 
 // Forget drops a client, and with it the credentials that it holds.

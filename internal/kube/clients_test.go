@@ -214,7 +214,26 @@ func TestAConnectionThatDiesSilentlyIsReplaced(t *testing.T) {
 	}
 }
 
-func TestAClientThatIsOnlyProbedStaysSmall(t *testing.T) {
+func TestAProbeKeepsNoClientAndDropsOneWithOldCredentials(t *testing.T) {
+	server := serveObjects(t, smallCluster)
+	target, inspector := targetOf(server, someToken), Inspector{Clients: new(Clients)}
+	clientsAfterProbe := func() int {
+		_, _, err := inspector.Inspect(t.Context(), target)
+		must(t, err)
+		return len(inspector.byKey)
+	}
+	wantEqual(t, clientsAfterProbe(), 0)
+
+	busy := testkit.Must(inspector.For(target))
+	testkit.Must(busy.APIs(t.Context()))
+	wantEqual(t, clientsAfterProbe(), 1)
+	wantEqual(t, busy.base != nil, true)
+
+	target = targetOf(server, "token: another")
+	wantEqual(t, clientsAfterProbe(), 0)
+}
+
+func TestAnIdleClientStaysSmall(t *testing.T) {
 	const clusters, limit = 25, 10 << 10
 	server := serveObjects(t, smallCluster)
 	cert, key := keyPair(t, server)
@@ -223,6 +242,7 @@ func TestAClientThatIsOnlyProbedStaysSmall(t *testing.T) {
 	for i := range clusters {
 		target.Client.ClusterID = strings.Repeat("a", i+1)
 		testkit.Must(testkit.Must(inspector.For(target)).APIs(t.Context()))
+		inspector.byKey[target.Client].usedAt = time.Now().Add(-2 * idleAfter)
 		_, _, err := inspector.Inspect(t.Context(), target)
 		must(t, err)
 	}

@@ -8,26 +8,15 @@ import (
 	"time"
 )
 
-// Whoever is told of a change reads every object again, so Follow pauses after each, for longer the more objects there are.
-const (
-	pausePerObject = time.Millisecond
-	minFollowPause = 50 * time.Millisecond
-	maxFollowPause = 5 * time.Second
-)
+// followPace is slow for its size, since whoever is told of a change reads every object again and writes what they saw.
+var followPace = Pace{PerObject: time.Millisecond, Min: 50 * time.Millisecond, Max: 5 * time.Second}
 
 // Follow runs the caches until ctx ends, and lends them to the client's [Client.Cached] view.
 // It calls changed once they have synced, and after each change. It reconnects by itself.
 func (set *Caches) Follow(ctx context.Context, changed func()) {
 	set.client.followed.add(set)
 	defer set.client.followed.remove(set)
-	pause := func(time.Duration) time.Duration {
-		objects := 0
-		for _, each := range set.all {
-			objects += each.count()
-		}
-		return min(max(time.Duration(objects)*pausePerObject, minFollowPause), maxFollowPause)
-	}
-	_ = set.run(ctx, pause, func(SyncState) error { changed(); return nil }) // it fails only with ctx
+	_ = set.Run(ctx, followPace, func(SyncState) error { changed(); return nil }) // it fails only with ctx
 }
 
 // followedCaches are the sets that are being followed on one client.
@@ -89,7 +78,7 @@ func listCached[T any](c *Client, q Query) ([]T, bool) {
 	}
 	entries := objects.entries()
 	slices.SortFunc(entries, func(a, b *cacheEntry[T]) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name))
 	})
 	values := make([]T, len(entries))
 	for i, entry := range entries {

@@ -21,25 +21,17 @@ import (
 // objectCache is an informer cache of the selected objects, which keeps only the fields that T has. It fails before it exceeds its memory limit.
 // It lags behind the server, so it may feed pages, but never the decision that a step is done.
 type objectCache[T any] struct {
-	cache.Controller
+	*cache.Reflector
+	*store[T]
 	*liveness
 	client *Client
 	query  Query
-	store  cache.Store
 	limit  int // in bytes
 	decode func(*unstructured.Unstructured, *T) error
 
 	mu        sync.Mutex
 	usedBytes int             // bytes of the current list, or of the store plus the current watch's events
 	openWatch watch.Interface // nil until the first watch
-}
-
-// cacheEntry is an immutable entry of a cache. Its methods are those that client-go's store needs.
-type cacheEntry[T any] struct {
-	namespace, name, resourceVersion string
-	value                            T
-	size                             int          // an estimate, in bytes
-	undecodable                      *Undecodable // nil if value was decoded
 }
 
 // Undecodable is an object that does not have the shape that Slipway reads.
@@ -49,26 +41,20 @@ type Undecodable struct {
 	Why  string
 }
 
-func (entry *cacheEntry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (entry *cacheEntry[T]) DeepCopyObject() runtime.Object   { return entry }
-
-func (entry *cacheEntry[T]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: entry.namespace, Name: entry.name, ResourceVersion: entry.resourceVersion}
-}
-
 func (c *objectCache[T]) newEntry(full *unstructured.Unstructured) *cacheEntry[T] {
+	c.received()
 	trimManagedFields(full.Object)
 	shareStrings(full.Object)
-	entry := &cacheEntry[T]{namespace: full.GetNamespace(), name: full.GetName(), resourceVersion: full.GetResourceVersion()}
+	entry := &cacheEntry[T]{key: cache.MetaObjectToName(full)}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
 	if err := safely.Run(func() error { return c.decode(full, &entry.value) }); err != nil {
 		if fault.CodeOf(err) == fault.Internal {
-			err = errUndecodable(full.GetKind(), entry.name, errors.New("its decoder failed"))
+			err = errUndecodable(full.GetKind(), entry.key.Name, errors.New("its decoder failed"))
 		}
-		meta := Meta{Namespace: entry.namespace, Name: entry.name, UID: string(full.GetUID()), Labels: full.GetLabels()}
+		meta := Meta{Namespace: entry.key.Namespace, Name: entry.key.Name, UID: string(full.GetUID()), Labels: full.GetLabels()}
 		entry.undecodable = &Undecodable{full.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
 	}
-	entry.size = sizeOf(reflect.ValueOf(entry)) + referencedSize(reflect.ValueOf(entry.value)) + referencedSize(reflect.ValueOf(entry.undecodable)) + len(entry.namespace) + len(entry.name) + len(entry.resourceVersion)
+	entry.size = sizeOf(reflect.ValueOf(entry)) + referencedSize(reflect.ValueOf(entry.value)) + referencedSize(reflect.ValueOf(entry.undecodable)) + len(entry.key.Namespace) + len(entry.key.Name)
 	return entry
 }
 
@@ -92,31 +78,11 @@ func shareStrings(value any) any {
 // newObjectCache returns a cache that, once running, calls changed after each event.
 func newObjectCache[T any](client *Client, q Query, changed func()) *objectCache[T] {
 	c := &objectCache[T]{liveness: newLiveness(q.Resource.Resource), client: client, query: q, limit: maxStreamed, decode: decode[T]}
-	c.store, c.Controller = cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType:    &unstructured.Unstructured{},
-		ListerWatcher: &cache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch},
-		Transform:     c.transform,
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(any) { changed() },
-			UpdateFunc: func(any, any) { changed() },
-			DeleteFunc: func(any) { changed() },
-		},
-	})
+	c.store = &store[T]{transform: c.transform, changed: changed}
+	c.Reflector = cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch},
+		&unstructured.Unstructured{}, c.store, cache.ReflectorOptions{Name: q.Resource.Resource})
 	return c
 }
-
-func (c *objectCache[T]) entries() []*cacheEntry[T] {
-	all := c.store.List()
-	entries := make([]*cacheEntry[T], 0, len(all))
-	for _, item := range all {
-		if entry, ok := item.(*cacheEntry[T]); ok {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
-}
-
-func (c *objectCache[T]) count() int { return len(c.store.ListKeys()) }
 
 // items returns the objects that could be decoded, in no order. Callers must not modify them.
 func (c *objectCache[T]) items() []*T {
@@ -187,18 +153,14 @@ func (c *objectCache[T]) watch(ctx context.Context, options metav1.ListOptions) 
 }
 
 // transform trims the object of an event. Past the limit it stops the watch, and the next watch recounts the store.
-func (c *objectCache[T]) transform(object any) (any, error) {
-	full, ok := object.(*unstructured.Unstructured)
-	if !ok {
-		return object, nil
-	}
+func (c *objectCache[T]) transform(full *unstructured.Unstructured) *cacheEntry[T] {
 	entry := c.newEntry(full)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.usedBytes += entry.size; c.usedBytes > c.limit && c.openWatch != nil {
 		c.openWatch.Stop()
 	}
-	return entry, nil
+	return entry
 }
 
 func (c *objectCache[T]) fail(err error, verb string) error {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"slipway/internal/fleet"
 )
 
@@ -96,7 +98,7 @@ func TestAnObjectThatCannotBeDecodedIsSetAsideAndEndsNothing(t *testing.T) {
 			Status struct{}  `json:"status"`
 		}](set, nodesQuery)
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		err := set.Run(ctx, time.Hour, func(SyncState) error { return errSeen })
+		err := set.Run(ctx, Pace{Min: time.Hour}, func(SyncState) error { return errSeen })
 		aside := set.Undecodable()
 		if stop(); !errors.Is(err, errSeen) || len(items()) != 1 || len(aside) != 1 {
 			t.Fatalf("got %d objects, %+v set aside, and %v", len(items()), aside, err)
@@ -137,7 +139,7 @@ func TestCachesAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
 			ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer stop()
 			var stale fleet.Staleness
-			err := set.Run(ctx, 0, func(now SyncState) error {
+			err := set.Run(ctx, Pace{}, func(now SyncState) error {
 				switch {
 				case !now.Stale.IsZero():
 					stale = now.Stale
@@ -154,6 +156,19 @@ func TestCachesAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALongFirstListIsStaleOnlyOnceItStalls(t *testing.T) {
+	c := newObjectCache[node](nil, nodesQuery, func() {})
+	c.lastHealthy = time.Now().Add(-time.Hour)
+	why := func(after time.Duration) string {
+		_, stale := c.state(false, time.Now().Add(after))
+		return stale.Why
+	}
+	wantEqual(t, why(0), "the watch on nodes gets no answer")
+	c.newEntry(new(unstructured.Unstructured))
+	wantEqual(t, why(0), "")
+	wantEqual(t, why(2*silenceGrace), "the watch on nodes gets no answer")
 }
 
 // A server that cannot stream a list is asked for a plain one, which client-go would let it take from a cache of any age.
@@ -198,7 +213,7 @@ func TestACacheHoldsEveryPageOfAPlainList(t *testing.T) {
 		Meta Meta `json:"metadata"`
 	}](set, nodesQuery)
 	var names []string
-	_ = set.Run(ctx, time.Hour, func(SyncState) error { // it ends with the context
+	_ = set.Run(ctx, Pace{Min: time.Hour}, func(SyncState) error { // it ends with the context
 		for _, n := range items() {
 			names = append(names, n.Meta.Name)
 		}

@@ -49,15 +49,8 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 // Inspect reads a cluster's identity, API groups and Nodes.
 // A failure to list the Nodes goes into the report and is not an error, since the cluster is reachable.
 func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
-	cached, err := i.For(t)
-	if err != nil {
-		return fleet.Report{}, nil, err
-	}
-	// Each probe invalidates the discovery cache, and frees the memory of an idle client.
-	cached.mapper.Store(nil)
-	cached.Close()
-
-	c, err := cached.shortLived()
+	i.refresh(t)
+	c, err := ConnectOnce(t)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}

@@ -28,6 +28,7 @@ type liveness struct {
 	mu          sync.Mutex
 	healthyFrom time.Time // when the open watch starts to count as healthy; zero if none is open
 	lastHealthy time.Time // when the last healthy watch ended
+	lastObject  time.Time // when the last object arrived
 	cutOff      bool      // the last watch was cut off
 	failure     error     // the latest error since the last healthy watch
 }
@@ -40,6 +41,12 @@ func (l *liveness) failed(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failure = err
+}
+
+func (l *liveness) received() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lastObject = time.Now()
 }
 
 // opened counts a watch as open until Stop. The informer calls Stop however the watch ends.
@@ -83,6 +90,8 @@ func (l *liveness) state(synced bool, now time.Time) (current bool, stale fleet.
 		return true, stale
 	case !open && (denied || l.failure != nil && span > failureGrace):
 		return false, fleet.Staleness{Since: l.lastHealthy, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fault.MessageOf(l.failure))}
+	case !synced && l.failure == nil && now.Sub(l.lastObject) <= silenceGrace: // a large fleet's first list takes a while
+		return false, stale
 	case span > silenceGrace:
 		return false, fleet.Staleness{Since: l.lastHealthy, Why: fmt.Sprintf("the watch on %s gets no answer", l.resource)}
 	}
