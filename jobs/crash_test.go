@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -115,7 +116,8 @@ func (s *faultInjector) run(t *testing.T, setUp func(*fixture) scenario) (end fi
 			s.intercept(w, reply, r, serve)
 		})
 		if !testkit.Eventually(waitTimeout, func() bool { s.restartIfKilled(w); return scenario.advance() }) {
-			t.Fatalf("it never ended; the trail is %q", auditTrail(w.DB.Reader))
+			statuses := display.Strings(testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items, func(u fleet.Upgrade) string { return u.Status })
+			t.Fatalf("it never ended; the upgrades say %q, and the trail is %q", statuses, auditTrail(w.DB.Reader))
 		}
 		w.stop()
 		end = scenario.end()

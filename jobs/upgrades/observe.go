@@ -103,5 +103,8 @@ func (s *Service) advance(ctx context.Context, id string, i int, target fleet.Ta
 		}
 		return nil
 	})
+	if err == nil && o.upgrade.Current() > i {
+		s.queue.Forget(id) // a finished step ends a run of failures, even if this reconcile goes on to fail
+	}
 	return o, err
 }
