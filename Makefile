@@ -63,9 +63,9 @@ demo: build ## Start Slipway over a simulated fleet
 # ./jobs takes longest, so it starts first. One package more than there are cores runs at a time, since the demo's tests mostly wait.
 PACKAGES := -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) ./jobs ./...
 
-# The tests make much garbage and keep little, so collecting less often saves a tenth of their time.
+# The tests make much garbage and keep little, so collecting less often saves a tenth of their time. make lint runs go vet.
 test: ## Run the quick tier: every test, with a few seeds or points of each sweep
-	GOGC=400 go test -short -timeout 45m $(PACKAGES)
+	GOGC=400 go test -vet=off -short -timeout 45m $(PACKAGES)
 
 # Both lists go over paths that other tests race, many times each, and the race detector makes them five times slower.
 # -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
@@ -78,8 +78,8 @@ PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndA
 
 race: ## Run what make test leaves out: the race detector, and each sweep in full
 	GOGC=400 go test -race -vet=off -short -timeout 45m -skip '^($(SWEEPS)|$(TOURS)|$(REPLAYS))$$' $(PACKAGES)
-	GOGC=400 go test -timeout 45m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
-	go test ./internal/fleet
+	GOGC=400 go test -vet=off -timeout 45m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
+	go test -vet=off ./internal/fleet
 
 # The other packages take turns beside the first, which begins with tests that mostly wait. More at once would starve its real controllers.
 e2e: $(FLUX)/kustomize-controller $(FLUX)/crds $(SLIPWAY_E2E_GITEA) $(SLIPWAY_E2E_TOFU)

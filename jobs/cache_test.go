@@ -202,20 +202,26 @@ func TestAStepThatTheCacheCallsDoneLeadsToTheNextWriteInOneReconcile(t *testing.
 	requireEqual(t, "the requests of that write", requests.Load(), 1)
 }
 
-func TestAWaitForACommitUsesTheCacheButOnlyAFreshReadEndsAnOutage(t *testing.T) {
+func TestAWaitForACommitUsesTheCache(t *testing.T) {
 	v := newFixture(t, inLockstep).request("v1beta2", prod(inGit), fleet.Request{})
 	v.cluster.SetTick(time.Hour)
 	v.decide(fleet.Approve)
 	v.reconcileUntil("the request for a commit", func(u fleet.Upgrade) bool { return u.Progress[0].AwaitsCommit })
 	v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], fleet.Observation{Verdict: fleet.NotStarted}}
 	reads := 0
-	v.driver.onObserve(func(fleet.Step, func() error) error { reads++; return fault.Errorf(fault.Unavailable, "no answer") })
+	v.driver.onObserve(func(_ fleet.Step, observe func() error) error { reads++; return observe() })
 	v.reconcile()
-	requireEqual(t, "the fresh reads while it waits for the commit", reads, 0)
+	requireEqual(t, "the fresh reads", reads, 0)
+}
 
-	v.skew.Add(int64(6 * v.options.Upgrades.Resync))
+func TestACacheDoesNotEndAnOutage(t *testing.T) {
+	v := rollingInLockstep(t)
+	v.reconcile()
+	v.driver.onObserve(func(fleet.Step, func() error) error { return fault.Errorf(fault.Unavailable, "no answer") })
+	driver := v.drivers[fleet.CAPI]
+	v.drivers[fleet.CAPI] = fixedCache{driver, fleet.Observation{Verdict: fleet.Done}} // which leads to a fresh read
 	requireError(t, v.upgrades.Reconcile(v.ctx(), v.id), fault.Unavailable, "no answer")
-	v.skew.Store(0)
+	v.drivers[fleet.CAPI] = fixedCache{driver, fleet.Waiting.Because("Not yet")}
 	requireError(t, v.upgrades.Reconcile(v.ctx(), v.id), fault.Unavailable, "no answer")
 }
 

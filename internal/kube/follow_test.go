@@ -32,6 +32,8 @@ func TestTheCachedViewAsksTheServerWheneverItsCacheCouldHideAnObject(t *testing.
 			}
 		}
 	}))
+	endWatch := sync.OnceFunc(func() { close(events) })
+	defer endWatch()
 	send := func(change, metadata string) {
 		events <- fmt.Sprintf(`{"type": %q, "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"resourceVersion": "1", %s}}}`, change, metadata)
 	}
@@ -66,7 +68,7 @@ func TestTheCachedViewAsksTheServerWheneverItsCacheCouldHideAnObject(t *testing.
 	send("MODIFIED", `"name": "b"`)
 	awaitCached("a b ")
 	down.Store(true)
-	close(events)
+	endWatch()
 	if !testkit.Eventually(20*time.Second, func() bool { return !IsCached[node](c, nodesQuery) }) {
 		t.Error("a cache without a watch is still used")
 	}

@@ -23,14 +23,14 @@ func Must[T any](value T, err error) T {
 }
 
 // Eventually polls until done returns true, and reports whether that happened before the timeout.
+// It slows down as it waits, since on a busy machine the polls take time from what they wait for.
 func Eventually(timeout time.Duration, done func() bool) bool {
-	poll, deadline := time.Tick(5*time.Millisecond), time.After(timeout)
-	for !done() {
-		select {
-		case <-poll:
-		case <-deadline:
+	for began := time.Now(); !done(); {
+		waited := time.Since(began)
+		if waited > timeout {
 			return false
 		}
+		time.Sleep(min(max(waited/10, 5*time.Millisecond), 25*time.Millisecond))
 	}
 	return true
 }
