@@ -7,7 +7,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Clients keeps one long-lived client for each cluster that is asked for; a probe needs none. The zero value is ready for use, and a nil *Clients caches nothing.
+// Clients keeps one long-lived client for each cluster that is asked for. The zero value is ready for use, and a nil *Clients caches nothing.
 type Clients struct {
 	mu    sync.Mutex
 	byKey map[fleet.ClientKey]*cachedClient
