@@ -11,6 +11,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/jobs/upgrades"
 )
@@ -26,9 +27,9 @@ func (d fixedCache) Peek(context.Context, fleet.Target, fleet.Step) (fleet.Obser
 }
 
 // rollingInLockstep returns an upgrade whose control plane has been written, and moves only when the test says so.
-func rollingInLockstep(t *testing.T) upgradeFixture {
+func rollingInLockstep(t *testing.T, traits ...func(*capisim.ClusterSpec)) upgradeFixture {
 	t.Helper()
-	v := newFixture(t, inLockstep).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t, inLockstep).request("v1beta2", prod(traits...), fleet.Request{})
 	v.cluster.SetTick(time.Hour)
 	v.decide(fleet.Approve)
 	v.reconcileUntil("the first write", func(u fleet.Upgrade) bool { return u.Progress[0].Write == fleet.WriteAccepted })
@@ -71,6 +72,42 @@ func TestACacheReleasesNothing(t *testing.T) {
 			v.requireWrites(controlPlaneOnly)
 		})
 	}
+}
+
+func TestACacheNeitherLoosensAGateNorCountsAsARead(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		says fleet.Observation
+		kept bool
+	}{
+		"a smaller group":    {says: fleet.Observation{Want: 1}},
+		"an old newest Node": {says: fleet.Observation{NewestNode: time.Unix(1, 0)}},
+		"nothing new":        {kept: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := rollingInLockstep(t, func(s *capisim.ClusterSpec) { s.Workers[0].Replicas = 2 })
+			v.reconcileUntil("the workers", func(u fleet.Upgrade) bool { return u.Progress[2].Write == fleet.WriteAccepted })
+			before := v.reconcile()
+			c.says.Verdict, c.says.Summary = fleet.Waiting, "Not yet"
+			v.drivers[fleet.CAPI] = fixedCache{v.drivers[fleet.CAPI], c.says}
+			v.skew.Add(int64(time.Second))
+			u := v.reconcile()
+			requireEqual(t, "the step", u.Step(2), before.Step(2))
+			requireEqual(t, "whether the cache was believed", u.Status == "Not yet", c.kept)
+			requireEqual(t, "whether the last read is as old as before", u.ObservedAt.Equal(before.ObservedAt), c.kept)
+		})
+	}
+}
+
+func TestAPeekListsNoNodes(t *testing.T) {
+	v := newFixture(t).requestSmall()
+	v.startFrozen()
+	target, step := testkit.Must(v.clusters.Target(v.ctx(), v.named("prod"))), v.upgrade().Plan.Steps
+	if !testkit.Eventually(waitTimeout, func() bool { _, ok := v.drivers[fleet.CAPI].Peek(v.ctx(), target, step[0]); return ok }) {
+		t.Fatal("the control plane's step has no caches")
+	}
+	_, ok := v.drivers[fleet.CAPI].Peek(v.ctx(), target, step[1])
+	requireEqual(t, "a peek at the CNI, whose Nodes are not watched yet", ok, false)
 }
 
 func TestACacheThatMissedTheEndHoldsAStepOnlyUntilAFreshReadIsDue(t *testing.T) {
@@ -135,14 +172,17 @@ func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T)
 	blocker := fleet.NewResult(fleet.CauseWebhook, fleet.Blocker, "A webhook is down", fleet.Offender{Name: "policy"})
 	unread, leftOut := fleet.FailedRead(fleet.CauseWebhook, "The read timed out"), fleet.FailedRead(fleet.CauseHelm, "Slipway may not read Secrets")
 	leftOut.Optional = true
+	stuck := fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "A worker's deletion does not end", fleet.Offender{Name: "Machine a"})
 	for name, c := range map[string]struct {
-		finds []fleet.Result
-		wait  time.Duration
-		runs  int
-		state fleet.UpgradeState
+		finds    []fleet.Result
+		wait     time.Duration
+		runs     int
+		state    fleet.UpgradeState
+		warnings []string
 	}{
 		"and is not repeated":                       {runs: 1, state: fleet.Running},
 		"and is not repeated for an optional right": {finds: []fleet.Result{leftOut}, runs: 1, state: fleet.Running},
+		"and keeps a warning about the workers":     {finds: []fleet.Result{stuck}, runs: 1, warnings: []string{stuck.Message}, state: fleet.Running},
 		"and again if the wait was long":            {wait: 16 * time.Second, runs: 2, state: fleet.Running},
 		"and again if a read failed":                {finds: []fleet.Result{unread}, runs: 2, state: fleet.Running},
 		"and again if it found a passing blocker":   {finds: []fleet.Result{blocker}, runs: 2, state: fleet.Running},
@@ -170,11 +210,13 @@ func TestPreflightForTheWorkersRunsWhileTheControlPlanesStatusLags(t *testing.T)
 			u := v.upgrade()
 			requireEqual(t, "the runs", runs, c.runs)
 			requireEqual(t, "the state", u.State, c.state)
+			var warnings []string
 			for _, r := range u.Preflight.Results {
 				if r.Cause == fleet.CauseUnsettled && r.Outcome != fleet.Pass {
-					t.Errorf("the lag is on record: %+v", r)
+					warnings = append(warnings, r.Message)
 				}
 			}
+			requireEqual(t, "the warnings about health, which the lag is not among", warnings, c.warnings)
 		})
 	}
 }

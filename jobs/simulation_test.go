@@ -5,12 +5,15 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"slipway/db"
 	"slipway/internal/eksa"
@@ -32,9 +35,13 @@ func TestSimulation(t *testing.T) {
 	if testing.Short() {
 		count = len(subjects) // one for each
 	}
+	// A test keeps its parallel subtests in memory until it ends, and thousands of fixtures would not fit.
+	var running errgroup.Group
+	running.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := range count {
-		simulate(t, seed)
+		running.Go(func() error { simulate(t, seed); return nil })
 	}
+	testkit.Check(running.Wait())
 }
 
 // pinnedSeeds maps each seed that once found a bug to its subject, so that adding subjects does not change it.
@@ -54,7 +61,6 @@ func TestTheSimulationOfAFrozenStatus(t *testing.T) {
 
 func simulate(t *testing.T, seed int) {
 	t.Run(strconv.Itoa(seed), func(t *testing.T) {
-		t.Parallel()
 		s := newSimulation(t, seed, problemsOf(seed), inLockstep)
 		s.run()
 		if t.Log(strings.Join(s.history, "\n")); s.broken != "" {

@@ -26,12 +26,13 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 	if !repairsEtcd {
 		blame(o.etcdUnsettled(nil))
 	}
-	superseded := false
+	superseded, statusOnly := false, false
 	if o.controlPlane != nil {
 		superseded = slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return slices.Contains(s.Supersedes, groups[0].ref.String()) })
 		notReady := groups[0].unhealthyMachines(superseded, now)
 		// The status is ignored if it describes machines that the plan replaces, or is frozen by a pause that the plan lifts.
 		if offenders = append(offenders, notReady...); !superseded && !o.ownPause() {
+			statusOnly = len(offenders) == 0
 			if len(notReady) == 0 { // its counts add nothing where a Machine has explained them
 				blame(cmp.Or(groups[0].hostedUnready(), groups[0].contradictingCount()))
 			}
@@ -40,7 +41,9 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 	}
 	switch {
 	case len(offenders) > 0:
-		return fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled", offenders...)
+		r := fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled", offenders...)
+		r.StatusOnly = statusOnly
+		return r
 	case superseded:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Warn, "The control plane is in the middle of a roll, which this plan takes over")
 	case repairsEtcd:

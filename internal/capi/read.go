@@ -128,7 +128,15 @@ func (m management) readWorkload(ctx context.Context, source fleet.Source, o *ob
 		o.serverVersion, err = workload.Version(ctx)
 	}
 	if err == nil && len(o.pools) > 0 {
-		o.nodes, err = workload.Nodes(ctx)
+		o.nodes, err = readNodes(ctx, workload)
 	}
 	return err
+}
+
+// readNodes keeps a Peek from listing whole Nodes, which in a large cluster would use up the time of the fresh read that follows.
+func readNodes(ctx context.Context, workload *kube.Client) ([]fleet.Node, error) {
+	if workload.ReadsCaches() && !workload.HasCachedNodes() {
+		return nil, fault.Errorf(fault.Unavailable, "the Nodes are not cached yet")
+	}
+	return workload.Nodes(ctx)
 }

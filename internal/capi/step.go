@@ -108,7 +108,7 @@ type nodesAndCNI struct {
 func (m management) readNetwork(ctx context.Context, source fleet.Source) (n nodesAndCNI, err error) {
 	workload, err := m.workload(ctx, source)
 	if err == nil {
-		n.nodes, err = workload.Nodes(ctx)
+		n.nodes, err = readNodes(ctx, workload)
 	}
 	if err == nil {
 		n.Network, err = workload.ReadNetwork(ctx, n.nodes)

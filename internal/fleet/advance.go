@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -39,9 +40,11 @@ func (u *Upgrade) KeepWaiting(step int, cached Observation, now time.Time) bool 
 		return false
 	}
 	p := &u.Progress[step]
-	state, write, asked := u.State, p.Write, p.AwaitsCommit
+	state, write, asked, gate := u.State, p.Write, p.AwaitsCommit, u.Step(step)
+	defer func(at time.Time) { u.ObservedAt = at }(u.ObservedAt) // a cache's age is not known
 	return (cached.Verdict == Waiting || cached.Verdict == NotStarted && asked) && u.advance(step, cached, now) == Wait &&
-		u.NeedsReconcile() && u.State == state && p.Write == write && p.AwaitsCommit == asked && step == u.Current()
+		u.NeedsReconcile() && u.State == state && p.Write == write && p.AwaitsCommit == asked && step == u.Current() &&
+		reflect.DeepEqual(u.Step(step), gate) // a stale size, for one, would have a later fresh read wait for too few machines
 }
 
 // StepsToNextWrite returns the current step, and those that follow it up to the next that has a write.

@@ -45,8 +45,8 @@ func (u *Upgrade) RecordEarlyPreflight(results []Result, now time.Time) {
 	if u.State != Running || workers < 0 {
 		return // a user acted in the meantime
 	}
-	// The control plane is known to be unsettled, and its gate is checked again before the workers start.
-	results = slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Cause == CauseUnsettled && r.Outcome == Blocker })
+	// The control plane's status is known to lag, and its gate is checked again before the workers start.
+	results = slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.StatusOnly })
 	early := u.Preflight
 	early.setBeforeWorkers(results, now)
 	if len(early.Blockers()) > 0 || slices.ContainsFunc(results, func(r Result) bool { return r.RerunAfter > 0 || r.ReadFailed && !r.Optional }) {

@@ -47,6 +47,8 @@ type Result struct {
 	// Issues are the findings of a health check. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
 	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
+	// StatusOnly marks a blocker that rests on nothing but the control plane's status, which lags behind its machines.
+	StatusOnly bool `json:"-"`
 	// ReadFailed is set if a read failed. Earlier results for the cause are then kept, with their time in KeptFrom.
 	ReadFailed bool      `json:"-"`
 	KeptFrom   time.Time `json:"keptFrom,omitzero"`

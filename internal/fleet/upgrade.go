@@ -55,7 +55,7 @@ type Upgrade struct {
 	CreatedAt  time.Time
 	StartedAt  time.Time // zero until it first runs
 	EndedAt    time.Time
-	ObservedAt time.Time // the runner's last successful read of the cluster
+	ObservedAt time.Time // the runner's last successful read of the cluster, not counting its caches
 	// UnobservedSince is set while the runner cannot read the cluster, so all progress shown is old.
 	UnobservedSince time.Time
 

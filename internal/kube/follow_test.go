@@ -69,7 +69,7 @@ func TestTheCachedViewAsksTheServerWheneverItsCacheCouldHideAnObject(t *testing.
 	awaitCached("a b ")
 	down.Store(true)
 	endWatch()
-	if !testkit.Eventually(20*time.Second, func() bool { return !IsCached[node](c, nodesQuery) }) {
+	if !testkit.Eventually(20*time.Second, func() bool { return !c.HasCachedNodes() }) {
 		t.Error("a cache without a watch is still used")
 	}
 }

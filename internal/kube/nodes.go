@@ -95,6 +95,9 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	return describeNodes(found), nil
 }
 
+// HasCachedNodes is [IsCached] for [Client.Nodes].
+func (c *Client) HasCachedNodes() bool { return IsCached[node](c, nodesQuery) }
+
 func describeNodes(found []node) []fleet.Node {
 	nodes := make([]fleet.Node, len(found))
 	for i, n := range found {

@@ -104,8 +104,7 @@ func newEKSCluster(es EKSSpec) *EKSCluster {
 		publicCIDRs: []string{"0.0.0.0/0"}, unmanaged: map[string]NodeKind{}, failures: map[EKSResource]string{},
 		pools: map[NodeKind]*karpenterPool{},
 	}
-	c.timer = time.AfterFunc(time.Hour, func() { a.host.RunStep(&a.mu, c.onTick) })
-	c.timer.Stop()
+	c.timer = a.host.NewTimer(func() { a.host.RunStep(&a.mu, c.onTick) })
 	return c
 }
 

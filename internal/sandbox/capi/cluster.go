@@ -72,8 +72,7 @@ func newCluster(m *Management, cs ClusterSpec) *Cluster {
 		c.Server = kubesim.NewServer(m.host, cs.Name, cs.Version, apiserver.Builtin)
 	}
 	c.tick.Store(int64(m.host.Tick))
-	c.timer = time.AfterFunc(time.Hour, c.Step)
-	c.timer.Stop()
+	c.timer = m.host.NewTimer(c.Step)
 	return c
 }
 

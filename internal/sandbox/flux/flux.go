@@ -52,8 +52,7 @@ func Bootstrap(host *sim.Host, forge *forgesim.Forge, clusters ...*capisim.Clust
 	m.Put(kustomization.Kind, kustomization.Namespace, kustomization.Name,
 		fmt.Sprintf(`{"spec":{"interval":"10m","path":%q,"prune":false,"sourceRef":{"kind":%q,"name":%q}}}`, "./"+f.Folder, gitRepository.Kind, gitRepository.Name))
 	f.Sync()
-	f.timer = time.AfterFunc(time.Hour, f.Sync)
-	f.timer.Stop()
+	f.timer = host.NewTimer(f.Sync)
 	forge.OnPush(f.requeue)
 	return f
 }

@@ -32,6 +32,7 @@ type Host struct {
 	// Controllers hold stepping for reading, so that Close can wait for the steps under way.
 	stepping sync.RWMutex
 	closed   bool
+	timers   sync.Map // a set of *time.Timer
 }
 
 // Start returns a host that listens until Close.
@@ -82,6 +83,14 @@ func (h *Host) RunStep(mu *sync.Mutex, step func()) {
 	}
 }
 
+// NewTimer returns a stopped timer that runs step. Close stops it too, since a running one keeps the whole simulation in memory.
+func (h *Host) NewTimer(step func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, step)
+	timer.Stop()
+	h.timers.Store(timer, nil)
+	return timer
+}
+
 // Close stops the controllers and cuts every connection.
 func (h *Host) Close() {
 	h.stepping.Lock()
@@ -93,6 +102,9 @@ func (h *Host) Close() {
 		}
 	}
 	h.serving.Wait()
+	for timer := range h.timers.Range {
+		timer.(*time.Timer).Stop()
+	}
 }
 
 // SelfSigned makes a self-signed certificate for loopback, and also returns it in PEM as the CA.
