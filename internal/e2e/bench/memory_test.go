@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// BenchmarkHugeFleet needs 10 GiB for its sandbox.
+// BenchmarkHugeFleet needs 10 GiB for its sandbox, and half an hour on two cores.
 func BenchmarkHugeFleet(b *testing.B) {
 	measureMemory(b, newFleet(b, *smallSize, (*fleet).deployAddons), newFleet(b, *hugeSize, (*fleet).deployAddons), 1024)
 }
@@ -37,6 +37,10 @@ func peakMiB(b *testing.B, f *fleet) float64 {
 		})
 	}
 	awaitPass(began)
+	// A machine's step takes a tenth of a pass or more, so that the upgrades outlast their requests and the next pass.
+	for _, c := range f.clusters[:*upgrading] {
+		c.SetTick(max(time.Minute/time.Duration(*nodeCount), time.Since(began)/10))
+	}
 	for _, c := range s.clusters("kind=capi")[:*upgrading] {
 		s.startUpgrade(c, nextVersion)
 	}

@@ -135,9 +135,6 @@ func BenchmarkThirtyTabs(b *testing.B) {
 		tabs = append(tabs, watched.openTab(pages[i], asBrowser, token).idle(b))
 	}
 	<-betweenWaves
-	for _, s := range servers { // on a busy machine, the first listing of Machines is late, and every cluster has a warning for a while
-		await(b, "discovery to catch up", func() bool { return s.count("/warnings?check=discovery") == 0 })
-	}
 	renders := func() int { return strings.Count(watched.log(), "msg=render ") }
 	opened, watchedBefore, aloneBefore := renders(), watched.metrics(), alone.metrics()
 	time.Sleep(window)
