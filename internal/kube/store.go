@@ -71,7 +71,7 @@ func (s *store[T]) Delete(object any) error {
 
 func (s *store[T]) Resync() error { return nil }
 
-func (s *store[T]) change(apply func()) error {
+func (s *store[T]) change(apply func()) error { //nolint:unparam // each method of a reflector's store must return an error
 	s.lock.Lock()
 	apply()
 	s.lock.Unlock()
