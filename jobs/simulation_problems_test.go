@@ -184,7 +184,7 @@ func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
 	}
 }
 
-// In 32 the first write gets no answer, and its roll gets stuck. In 57 and 98 an old read has a repair skip its mark.
+// In 32 the first write gets no answer, and its roll gets stuck. In 57 and 98 a repair gets an old list, which lacks the Machine to mark.
 func TestTheSimulationOfRepairsWithFaults(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []int{32, 57, 98} {

@@ -45,12 +45,19 @@ func TestSimulation(t *testing.T) {
 }
 
 // pinnedSeeds maps each seed that once found a bug to its subject, so that adding subjects does not change it.
-var pinnedSeeds = map[int]int{6137: 5, 441: 3}
+var pinnedSeeds = map[int]int{6137: 5, 441: 3, 1913: 1, 9466: 2}
 
 // In this seed, EKS fails an update twice, loses the answer to the third, and then lists only the first two.
 func TestTheSimulationOfAnOldListAfterTwoRetries(t *testing.T) {
 	t.Parallel()
 	simulate(t, 6137)
+}
+
+// In these seeds, the only write of a repair is to mark a Machine, which an old list lacks.
+func TestTheSimulationOfAnOldListWithoutTheStuckMachine(t *testing.T) {
+	t.Parallel()
+	simulate(t, 1913)
+	simulate(t, 9466)
 }
 
 // In this seed, a cancel leaves the control plane paused, with a status that is wrong and that nothing corrects.

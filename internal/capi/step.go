@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,10 @@ func (d Driver) observe(ctx context.Context, m management, c fleet.Cluster, step
 		return fleet.Observation{}, err
 	}
 
+	if object != nil && object.Get("metadata.uid") == step.Object.UID && o.omits(step.Object) { // the step would take it for deleted, and skip its write
+		return fleet.Waiting.Because("Waiting for %s to be listed among the cluster's objects, or to be gone", step.Object), nil
+	}
+
 	o.reverts = step.Reverts
 	machines := o.machinesByIssue()
 	step = step.Tolerating(step.ToleratedIssues, machines)
@@ -81,6 +86,17 @@ func (d Driver) observe(ctx context.Context, m management, c fleet.Cluster, step
 		seen.Object, err = json.Marshal(object)
 	}
 	return seen, err
+}
+
+// omits reports whether a Machine or a group of workers is missing from the lists that were read.
+func (o objects) omits(r fleet.Ref) bool {
+	switch r.Kind {
+	case machineKind:
+		return !slices.ContainsFunc(o.machines, func(m *machine) bool { return m.Meta.Name == r.Name })
+	case deploymentKind, poolKind:
+		return !slices.ContainsFunc(slices.Concat(o.deployments, o.pools), func(d deployment) bool { return d.Meta.Name == r.Name })
+	}
+	return false
 }
 
 // readDocument returns the object that a step changes or depends on, or nil if there is none or it was deleted.
