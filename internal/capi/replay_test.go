@@ -76,6 +76,7 @@ func TestARecordedRollIsFollowedFromCachesAndEndedOnlyByAFreshRead(t *testing.T)
 				Progress: []fleet.Progress{{State: fleet.StepRunning, Write: fleet.WriteAccepted}, {State: fleet.StepPending}},
 			}
 			seen := f.observe(r)
+			u.Progress[0].Size = seen.Want // only a fresh read may set it
 			if kept := u.KeepWaiting(0, seen, time.Now()); kept != (seen.Verdict == fleet.Waiting) || u.Current() != 0 {
 				t.Fatalf("at %s, %q was kept: %t, and the step is %s", f.at, seen.Summary, kept, u.Progress[0].State)
 			}
